@@ -1,0 +1,28 @@
+add_library(dx_options INTERFACE)
+target_compile_options(dx_options INTERFACE
+  -Wall -Wextra -Werror -Wno-missing-field-initializers
+  -ffp-contract=off  # fused multiply-adds would make results depend on the CPU
+  -ffunction-sections -fdata-sections)
+target_link_options(dx_options INTERFACE LINKER:--gc-sections LINKER:--as-needed)
+target_include_directories(dx_options INTERFACE ${PROJECT_SOURCE_DIR})
+# Generated code is not ours to warn about.
+target_include_directories(dx_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR} ${LLVM_INCLUDE_DIRS})
+
+# dx_library(<name> SOURCES ... USES ... PRIVATE ...): the library dx_<name> of one folder.
+function(dx_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  add_library(dx_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(dx_${name} PUBLIC dx_options ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# dx_tablegen(<name> <file.td> <output> <flags>...): generates a file that dx_<name> includes.
+function(dx_tablegen name source output)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  cmake_path(GET path PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${path}
+    COMMAND mlir-tblgen ${ARGN} -I ${PROJECT_SOURCE_DIR} -I ${MLIR_INCLUDE_DIRS}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${path} -d ${path}.d --write-if-changed
+    DEPENDS ${source} DEPFILE ${path}.d)
+  target_sources(dx_${name} PRIVATE ${path})
+endfunction()

@@ -1,0 +1,172 @@
+#include "kernels/real.h"
+
+#include <Eigen/Core>
+
+namespace dx::kernels::real {
+namespace {
+
+using Row = Eigen::Map<Eigen::ArrayXf>;
+
+/// Calls `visit` with a function that combines two arrays.
+template <class Visit>
+void withCombine(Combine combine, Visit visit) {
+  switch (combine) {
+  case Combine::Add:
+    return visit([](const auto &a, const auto &b) { return a + b; });
+  case Combine::Sub:
+    return visit([](const auto &a, const auto &b) { return a - b; });
+  case Combine::Mul:
+    return visit([](const auto &a, const auto &b) { return a * b; });
+  case Combine::Min:
+    return visit([](const auto &a, const auto &b) { return a.min(b); });
+  case Combine::Max:
+    return visit([](const auto &a, const auto &b) { return a.max(b); });
+  }
+}
+
+void fillNeutral(Combine combine, const Tensor &tensor) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  Row(tensor.data<float>(), tensor.size()) = combine == Combine::Min   ? infinity
+                                             : combine == Combine::Max ? -infinity
+                                                                       : 0;
+}
+
+/// The values of a row, which are contiguous or else gathered into `spare`.
+Row rowOf(const Tensor &tensor, const Layout &layout, DimsRef index, Eigen::ArrayXf &spare) {
+  float *first = tensor.data<float>() + layout.offsetOf(index);
+  Layout::Leaf inner = layout.leaves().back();
+  if (inner.stride == 1)
+    return {first, inner.size};
+  spare.resize(inner.size);
+  for (int64_t i = 0; i < inner.size; ++i)
+    spare[i] = first[i * inner.stride];
+  return {spare.data(), inner.size};
+}
+
+/// The outputs along an axis for which a tap lies inside the input: the first, and how many.
+std::pair<int64_t, int64_t> outputsInside(const Window &window, int axis, int64_t tap,
+                                          int64_t inputs, int64_t outputs) {
+  int64_t shift = tap * window.dilation.at(axis) - window.padBefore.at(axis);
+  int64_t first = ceilDiv(std::max<int64_t>(0, -shift), window.stride.at(axis));
+  int64_t end = ceilDiv(std::max<int64_t>(0, inputs - shift), window.stride.at(axis));
+  return {first, std::min(end, outputs) - first};
+}
+
+/// `values`, which has one entry or one for each channel, repeated to `length`.
+Eigen::ArrayXf repeated(llvm::ArrayRef<float> values, int64_t length) {
+  int64_t count = std::ssize(values);
+  return Eigen::Map<const Eigen::ArrayXf>(values.data(), count).replicate(length / count, 1);
+}
+
+/// Whole pixels, enough to make a loop efficient and few enough to stay in the cache.
+int64_t chunkLength(int64_t channels, int64_t size) {
+  return std::min(size, roundUp(1024, channels));
+}
+
+} // namespace
+
+void elementwise(Combine combine, const Tensor &a, const Tensor &b, const Tensor &output) {
+  Layout left = broadcasted(a.layout(), output.shape());
+  Layout right = broadcasted(b.layout(), output.shape());
+  Layout result = output.layout();
+  coalesceTogether({&left, &right, &result});
+  Dims shape = result.shape();
+  Dims index(shape.size() - 1, 0);
+  Eigen::ArrayXf leftSpare;
+  Eigen::ArrayXf rightSpare;
+  Eigen::ArrayXf resultSpare;
+  withCombine(combine, [&](auto merge) {
+    do {
+      Row row = rowOf(output, result, index, resultSpare);
+      row = merge(rowOf(a, left, index, leftSpare), rowOf(b, right, index, rightSpare));
+      int64_t step = result.leaves().back().stride;
+      for (int64_t i = 0; step != 1 && i < row.size(); ++i)
+        output.data<float>()[result.offsetOf(index) + i * step] = row[i];
+    } while (nextIndex(index, shape));
+  });
+}
+
+void pool(Combine combine, const Tensor &input, const Window &window, const Tensor &output) {
+  fillNeutral(combine, output);
+  Dims tap = {0, 0};
+  do {
+    Box to = Box::whole(output.shape());
+    Box from = to;
+    for (int axis : {0, 1}) {
+      auto [first, count] =
+          outputsInside(window, axis, tap[axis], input.size(axis + 1), output.size(axis + 1));
+      to.origin[axis + 1] = first;
+      to.shape[axis + 1] = from.shape[axis + 1] = std::max<int64_t>(count, 0);
+      from.origin[axis + 1] =
+          first * window.stride[axis] + tap[axis] * window.dilation[axis] - window.padBefore[axis];
+    }
+    if (product(to.shape) > 0)
+      elementwise(combine, output.slice(to),
+                  input.slice(from, {1, window.stride[0], window.stride[1], 1}), output.slice(to));
+  } while (nextIndex(tap, window.kernel));
+}
+
+void reduce(Combine combine, const Tensor &input, const Tensor &output) {
+  fillNeutral(combine, output);
+  Layout from = input.layout();
+  Layout to = broadcasted(output.layout(), input.shape());
+  coalesceTogether({&from, &to});
+  Dims shape = from.shape();
+  Dims index(shape.size() - 1, 0);
+  bool wholeRows = to.leaves().back().stride == 0;
+  Eigen::Array<float, 1, 1> total;
+  withCombine(combine, [&](auto merge) {
+    do {
+      Row row(input.data<float>() + from.offsetOf(index), shape.back());
+      Row result(output.data<float>() + to.offsetOf(index), wholeRows ? 1 : shape.back());
+      if (wholeRows)
+        total[0] = combine == Combine::Min   ? row.minCoeff()
+                   : combine == Combine::Max ? row.maxCoeff()
+                                             : row.sum();
+      result = merge(result, wholeRows ? Row(total.data(), 1) : row);
+    } while (nextIndex(index, shape));
+  });
+}
+
+void Pointwise::run(const Tensor &input, const Tensor &addend, const Tensor &output) const {
+  int64_t length = chunkLength(std::max(std::ssize(scale), std::ssize(bias)), input.size());
+  Eigen::ArrayXf scales = repeated(scale, length);
+  Eigen::ArrayXf biases = repeated(bias, length);
+  Tensor added = addend ? addend.broadcast(input.shape()).dense() : Tensor();
+  std::optional<std::pair<float, float>> bounds = function.asClamp();
+  for (int64_t first = 0; first < input.size(); first += length) {
+    int64_t count = std::min(length, input.size() - first);
+    Row y(output.data<float>() + first, count);
+    y = Row(input.data<float>() + first, count) * scales.head(count) + biases.head(count);
+    if (added && !addAfter)
+      y += Row(added.data<float>() + first, count) * addendScale;
+    if (!bounds)
+      function.apply({y.data(), static_cast<size_t>(count)});
+    else if (!function.isIdentity())
+      y = y.max(bounds->first).min(bounds->second);
+    if (added && addAfter)
+      y += Row(added.data<float>() + first, count) * addendScale;
+  }
+}
+
+ChannelRanges channelRanges(const Tensor &tensor) {
+  int64_t channels = tensor.channels();
+  int64_t length = chunkLength(channels, tensor.size());
+  Eigen::ArrayXf low = Row(tensor.data<float>(), length);
+  Eigen::ArrayXf high = low;
+  // Zero times anything is zero, unless that is infinite or not a number.
+  float poison = 0;
+  for (int64_t first = 0; first < tensor.size(); first += length) {
+    Row x(tensor.data<float>() + first, std::min(length, tensor.size() - first));
+    low.head(x.size()) = low.head(x.size()).min(x);
+    high.head(x.size()) = high.head(x.size()).max(x);
+    poison += (x * 0.0F).sum();
+  }
+  ChannelRanges ranges{std::vector<float>(channels), std::vector<float>(channels), poison == 0};
+  Row(ranges.low.data(), channels) = low.reshaped(channels, length / channels).rowwise().minCoeff();
+  Row(ranges.high.data(), channels) =
+      high.reshaped(channels, length / channels).rowwise().maxCoeff();
+  return ranges;
+}
+
+} // namespace dx::kernels::real

@@ -1,0 +1,61 @@
+// Float arithmetic for calibration. Tensors are dense, with channels last. Each call runs on its
+// caller's thread alone, so that results do not depend on the number of threads.
+#pragma once
+
+#include "support/arithmetic.h"
+#include "support/formula.h"
+#include "support/tensor.h"
+#include "support/window.h"
+
+#include <memory>
+
+namespace dx::kernels::real {
+
+/// A convolution of fixed shapes, with its weights packed once. Threads may share it.
+class Convolution {
+public:
+  /// `weights` is outputs x rows x columns x inputs of a group.
+  Convolution(DimsRef input, const Tensor &weights, int64_t groups, const Window &window,
+              DimsRef output);
+  void run(const Tensor &input, const Tensor &output) const;
+
+private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Batches of matrix products. `a` and `b` may have any strides.
+void matmul(const Tensor &a, const Tensor &b, const Tensor &output);
+
+/// Combines the values in each window, without the padding.
+void pool(Combine combine, const Tensor &input, const Window &window, const Tensor &output);
+
+/// Combines values along the axes on which the output has size 1.
+void reduce(Combine combine, const Tensor &input, const Tensor &output);
+
+/// Broadcasts `a` and `b` to the output's shape. Either may be the output itself.
+void elementwise(Combine combine, const Tensor &a, const Tensor &b, const Tensor &output);
+
+/// `output = f(input * scale + bias)`, with the addend times its scale added before or after `f`.
+struct Pointwise {
+  /// Each has one value, or one for each channel.
+  std::vector<float> scale;
+  std::vector<float> bias;
+  Formula function;
+  float addendScale = 1;
+  bool addAfter = false;
+
+  /// `addend` may be absent, and is broadcast.
+  void run(const Tensor &input, const Tensor &addend, const Tensor &output) const;
+};
+
+/// The lowest and highest value of each channel, and whether all values are finite.
+struct ChannelRanges {
+  std::vector<float> low;
+  std::vector<float> high;
+  bool finite = true;
+};
+
+ChannelRanges channelRanges(const Tensor &tensor);
+
+} // namespace dx::kernels::real

@@ -1,0 +1,100 @@
+#include "runtime/onnx_session.h"
+
+#include "runtime/onnx_types.h"
+#include "support/error.h"
+
+#include <onnxruntime/core/session/onnxruntime_cxx_api.h>
+
+#include <map>
+
+namespace dx {
+
+struct OnnxSession::State {
+  explicit State(Ort::Session opened) : session(std::move(opened)) {
+    for (auto [index, name] : llvm::enumerate(session.GetInputNames()))
+      inputTypes[name] =
+          session.GetInputTypeInfo(index).GetTensorTypeAndShapeInfo().GetElementType();
+  }
+
+  Ort::Session session;
+  std::map<std::string, ONNXTensorElementDataType> inputTypes;
+};
+
+static Ort::Env &environment() {
+  static Ort::Env env(ORT_LOGGING_LEVEL_FATAL, "dx_com");
+  return env;
+}
+
+static Ort::SessionOptions options() {
+  Ort::SessionOptions result;
+  result.SetIntraOpNumThreads(1);
+  // Without this, int8 sums saturate on CPUs that lack VNNI.
+  result.AddConfigEntry("session.x64quantprecision", "1");
+  return result;
+}
+
+template <class Body>
+static auto translatingErrors(Body body) {
+  try {
+    return body();
+  } catch (const Ort::Exception &error) {
+    throw Error("ONNX Runtime cannot run it", error.what());
+  }
+}
+
+OnnxSession OnnxSession::fromFile(const Path &path) {
+  OnnxSession result;
+  result.state_ = translatingErrors([&] {
+    return std::make_shared<State>(Ort::Session(environment(), path.c_str(), options()));
+  });
+  return result;
+}
+
+OnnxSession OnnxSession::fromBytes(std::string_view model) {
+  OnnxSession result;
+  result.state_ = translatingErrors([&] {
+    return std::make_shared<State>(
+        Ort::Session(environment(), model.data(), model.size(), options()));
+  });
+  return result;
+}
+
+static Tensor tensorOf(const Ort::Value &value) {
+  if (!value.IsTensor())
+    throw Error("a result is not a tensor");
+  Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  size_t bytes = info.GetElementCount() * onnxElementBytes(info.GetElementType());
+  return fromOnnxBytes(info.GetElementType(), info.GetShape(),
+                       {static_cast<const char *>(value.GetTensorRawData()), bytes});
+}
+
+std::vector<Tensor> OnnxSession::run(llvm::ArrayRef<NamedTensor> inputs,
+                                     llvm::ArrayRef<std::string> outputs) const {
+  return translatingErrors([&] {
+    auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeCPU);
+    std::vector<std::string> buffers;
+    buffers.reserve(inputs.size());
+    std::vector<Ort::Value> values;
+    std::vector<const char *> inputNames;
+    for (const auto &[name, tensor] : inputs) {
+      auto type = state_->inputTypes.find(name);
+      if (type == state_->inputTypes.end())
+        throw Error(std::format("the model has no input '{}'", name));
+      std::string &bytes = buffers.emplace_back(toOnnxBytes(type->second, tensor));
+      values.push_back(Ort::Value::CreateTensor(
+          memory, bytes.data(), bytes.size(), tensor.shape().data(), tensor.rank(), type->second));
+      inputNames.push_back(name.c_str());
+    }
+    std::vector<const char *> outputNames;
+    for (const std::string &name : outputs)
+      outputNames.push_back(name.c_str());
+    std::vector<Tensor> results;
+    for (const Ort::Value &value :
+         state_->session.Run(Ort::RunOptions(), inputNames.data(), values.data(), values.size(),
+                             outputNames.data(), outputNames.size()))
+      results.push_back(tensorOf(value));
+    return results;
+  });
+}
+
+} // namespace dx

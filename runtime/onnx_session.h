@@ -1,0 +1,24 @@
+#pragma once
+
+#include "support/files.h"
+#include "support/npy.h"
+
+namespace dx {
+
+/// ONNX Runtime on one model, for constant folding and as the float reference. It uses only its
+/// caller's thread, and threads may share it.
+class OnnxSession {
+public:
+  static OnnxSession fromFile(const Path &path);
+  static OnnxSession fromBytes(std::string_view model);
+
+  /// Inputs are converted to the model's types. Real outputs come as f32.
+  std::vector<Tensor> run(llvm::ArrayRef<NamedTensor> inputs,
+                          llvm::ArrayRef<std::string> outputs) const;
+
+private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+} // namespace dx

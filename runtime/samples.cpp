@@ -1,0 +1,205 @@
+#include "runtime/samples.h"
+
+#include "support/error.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
+#include <random>
+
+namespace dx {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string extensionOf(const Path &path) {
+  return llvm::StringRef(path.extension().native()).ltrim('.').lower();
+}
+
+bool isArray(const Path &path) { return extensionOf(path) == "npy" || extensionOf(path) == "npz"; }
+
+std::vector<std::string> wantedExtensions(const std::vector<std::string> &given) {
+  if (given.empty())
+    return {"npy", "npz", "jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "pgm", "ppm"};
+  std::vector<std::string> extensions;
+  for (llvm::StringRef extension : given)
+    extensions.push_back(extension.ltrim("*.").lower());
+  return extensions;
+}
+
+std::vector<Path> findFiles(const SampleFiles::Options &options) {
+  std::error_code error;
+  if (!fs::exists(options.path, error))
+    throw Error(std::format("cannot find the samples '{}'", options.path.string()),
+                "there is no such file or folder",
+                "check the path, which starts at the working folder");
+  if (!fs::is_directory(options.path))
+    return {options.path};
+  std::vector<std::string> extensions = wantedExtensions(options.extensions);
+  std::vector<Path> paths;
+  for (fs::recursive_directory_iterator entry(options.path,
+                                              fs::directory_options::follow_directory_symlink);
+       entry != fs::end(entry); ++entry) {
+    if (entry->path().filename().native().starts_with('.'))
+      entry.disable_recursion_pending();
+    else if (!entry->is_directory() && llvm::is_contained(extensions, extensionOf(*entry)))
+      paths.push_back(*entry);
+  }
+  if (paths.empty())
+    throw Error(std::format("there are no samples in '{}'", options.path.string()),
+                std::format("no file in it ends in {}", llvm::join(extensions, ", ")),
+                "put images or arrays there, or correct the path or file_extensions");
+  std::ranges::sort(paths);
+  return paths;
+}
+
+Dims withoutLeadingOnes(DimsRef shape) {
+  return Dims(shape.drop_while([](int64_t size) { return size == 1; }));
+}
+
+/// Whether `shape` is the input's, give or take axes of size 1 in front.
+bool isOneSample(DimsRef shape, const proto::Port &input) {
+  return withoutLeadingOnes(shape) == withoutLeadingOnes(shapeOf(input));
+}
+
+int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
+  DimsRef shape = array.shape();
+  if (isOneSample(shape, input))
+    return 1;
+  if (!shape.empty() && shape[0] > 0 && isOneSample(shape.drop_front(), input))
+    return shape[0];
+  throw Error(
+      std::format("the array has the wrong shape for input '{}'", input.name()),
+      std::format("it is {}, and the model takes {}", shapeText(shape), shapeText(shapeOf(input))),
+      "save it in the model's shape; its first axis may count several samples");
+}
+
+void checkFinite(const Tensor &tensor, const proto::Port &input) {
+  if (tensor.type() == DType::F32 &&
+      !llvm::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); }))
+    throw Error(std::format("input '{}' is not finite", input.name()),
+                "it holds a NaN or an infinity", "correct or remove the sample");
+}
+
+} // namespace
+
+SampleFiles::SampleFiles(const Options &options, Ports inputs) : inputs_(std::move(inputs)) {
+  if (!options.preprocessing.empty())
+    preprocessing_.emplace(options.preprocessing);
+  for (const Path &path : findFiles(options)) {
+    if (size_ == options.limit)
+      break;
+    int64_t count = std::min(isArray(path) ? countSamples(path) : 1, options.limit - size_);
+    Path relative = path == options.path ? path.filename() : path.lexically_relative(options.path);
+    files_.push_back({path, relative, size_, count});
+    size_ += count;
+  }
+}
+
+SampleFiles::Arrays SampleFiles::open(const Path &path) const {
+  auto names = llvm::join(llvm::map_range(inputs_, [](auto &input) { return input.name(); }), ", ");
+  std::string fix = "save a .npz file with an array named for each input: " + names;
+  if (extensionOf(path) == "npy") {
+    if (inputs_.size() != 1)
+      throw Error(path.string() + ": one array cannot feed several inputs", "", fix);
+    return {readNpy(path)};
+  }
+  auto members = readNpz(path);
+  if (members.size() == 1 && inputs_.size() == 1)
+    return {members[0].second};
+  Arrays arrays;
+  for (const proto::Port &input : inputs_) {
+    auto member = llvm::find_if(members, [&](auto &entry) { return entry.first == input.name(); });
+    if (member == members.end())
+      throw Error(std::format("{}: there is no array for input '{}'", path.string(), input.name()),
+                  "it holds " + llvm::join(llvm::make_first_range(members), ", "), fix);
+    arrays.push_back(member->second);
+  }
+  return arrays;
+}
+
+int64_t SampleFiles::countSamples(const Path &path) const {
+  Arrays arrays = open(path);
+  return concerning(path.string(), [&] {
+    int64_t count = samplesIn(arrays[0], inputs_[0]);
+    for (auto [array, input] : llvm::zip(arrays, inputs_))
+      if (samplesIn(array, input) != count)
+        throw Error("its arrays hold different numbers of samples",
+                    std::format("'{}' has {} and '{}' has {}", inputs_[0].name(), count,
+                                input.name(), samplesIn(array, input)),
+                    "give every input the same number");
+    return count;
+  });
+}
+
+std::shared_ptr<const SampleFiles::Arrays> SampleFiles::openShared(size_t file) const {
+  if (files_[file].count == 1)
+    return std::make_shared<Arrays>(open(files_[file].path));
+  std::scoped_lock lock(mutex_);
+  if (!open_.contains(file)) {
+    std::erase_if(open_, [&](const auto &entry) { return entry.first + 1 != file; });
+    open_[file] = std::make_shared<Arrays>(open(files_[file].path));
+  }
+  return open_[file];
+}
+
+Tensor SampleFiles::loadImage(const Path &path) const {
+  if (!preprocessing_)
+    throw Error("images need preprocessing, and none was given", "",
+                "compile with a config that has 'preprocessings', or give .npy arrays");
+  if (inputs_.size() != 1)
+    throw Error("one image cannot feed several inputs", "",
+                "give .npz files with an array named for each input");
+  Tensor image = preprocessing_->run(readImage(path));
+  // A grey image is taken with or without an axis for its one channel.
+  auto plain = [](Dims shape) {
+    if (!shape.empty() && shape.back() == 1)
+      shape.pop_back();
+    return withoutLeadingOnes(shape);
+  };
+  if (plain(image.shape()) != plain(shapeOf(inputs_[0])))
+    throw Error(std::format("the image has the wrong shape for input '{}'", inputs_[0].name()),
+                std::format("preprocessing gives {}, and the model takes {}",
+                            shapeText(image.shape()), shapeText(shapeOf(inputs_[0]))),
+                "correct the config's resize, centercrop and transpose steps");
+  return image.reshape(shapeOf(inputs_[0]));
+}
+
+size_t SampleFiles::fileOf(int64_t index) const {
+  return std::ranges::upper_bound(files_, index, {}, &File::first) - files_.begin() - 1;
+}
+
+std::string SampleFiles::name(int64_t index) const {
+  const File &file = files_[fileOf(index)];
+  return file.count == 1 ? file.path.string()
+                         : std::format("{}[{}]", file.path.string(), index - file.first);
+}
+
+std::vector<Tensor> SampleFiles::load(int64_t index) const {
+  const File &file = files_[fileOf(index)];
+  if (!isArray(file.path))
+    return {concerning(name(index), [&] { return loadImage(file.path); })};
+  std::shared_ptr<const Arrays> arrays = openShared(fileOf(index));
+  std::vector<Tensor> tensors;
+  concerning(name(index), [&] {
+    for (auto [array, input] : llvm::zip(*arrays, inputs_)) {
+      bool whole = isOneSample(array.shape(), input);
+      Tensor tensor = whole ? array.read() : array.readRows(index - file.first, 1);
+      checkFinite(tensor, input);
+      tensors.push_back(tensor.reshape(shapeOf(input)));
+    }
+  });
+  return tensors;
+}
+
+std::vector<Tensor> RandomSamples::load(int64_t index) const {
+  std::mt19937 random(index);
+  std::normal_distribution<float> normal;
+  std::vector<Tensor> tensors;
+  for (const proto::Port &input : inputs_)
+    for (float &value : tensors.emplace_back(DType::F32, shapeOf(input)).values<float>())
+      value = normal(random);
+  return tensors;
+}
+
+} // namespace dx

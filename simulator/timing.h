@@ -1,0 +1,30 @@
+#pragma once
+
+#include "targets/encoding.h"
+
+namespace dx {
+
+/// When each command of a program runs, by the rules in docs/npu.md.
+struct Timing {
+  struct Span {
+    /// When it joined its queue, when its waits were over, and when it finished.
+    int64_t queued = 0;
+    int64_t start = 0;
+    int64_t end = 0;
+
+    bool operator==(const Span &) const = default;
+  };
+
+  /// For each instruction.
+  std::vector<Span> spans;
+  /// The instructions in the order in which they finish.
+  std::vector<size_t> order;
+  int64_t cycles = 0;
+  /// In whole bursts, and with the register writes.
+  int64_t dramBytes = 0;
+};
+
+/// `instructions` come from decoding `program`. Throws if they deadlock.
+Timing timeProgram(const proto::Program &program, llvm::ArrayRef<Instruction> instructions);
+
+} // namespace dx

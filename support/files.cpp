@@ -1,0 +1,75 @@
+#include "support/files.h"
+
+#include "support/error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/raw_ostream.h"
+#include "llvm/Support/xxhash.h"
+
+namespace dx {
+
+std::shared_ptr<llvm::MemoryBuffer> readFile(const Path &path, std::string_view what) {
+  auto buffer = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    throw Error(std::format("cannot read the {} '{}'", what, path.string()),
+                buffer.getError().message(), "check the path, which starts at the working folder");
+  return std::move(*buffer);
+}
+
+static void checkWrite(std::error_code error, const Path &path) {
+  if (error)
+    throw Error(std::format("cannot write '{}'", path.string()), error.message(),
+                "choose an output folder that can be written and has room");
+}
+
+FileWriter::~FileWriter() {
+  std::error_code ignored;
+  for (const Pending &file : pending_)
+    std::filesystem::remove(file.temporary, ignored);
+}
+
+void FileWriter::add(const Path &path, std::string_view contents) {
+  Path folder = std::filesystem::absolute(path).parent_path();
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  checkWrite(error, path);
+
+  llvm::SmallString<32> name;
+  llvm::sys::fs::createUniquePath(".dx_com-%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
+  Path temporary = folder / name.c_str();
+  llvm::raw_fd_ostream stream(temporary.string(), error, llvm::sys::fs::CD_CreateNew);
+  checkWrite(error, path);
+  {
+    std::scoped_lock lock(mutex_);
+    pending_.push_back({temporary, path});
+  }
+  stream << contents;
+  stream.close();
+  error = stream.error();
+  stream.clear_error();
+  checkWrite(error, path);
+}
+
+void FileWriter::commit() {
+  for (const Pending &file : pending_) {
+    std::error_code error;
+    std::filesystem::rename(file.temporary, file.path, error);
+    checkWrite(error, file.path);
+  }
+  pending_.clear();
+}
+
+void writeFile(const Path &path, std::string_view contents) {
+  FileWriter writer;
+  writer.add(path, contents);
+  writer.commit();
+}
+
+std::string contentHash(std::string_view contents) {
+  llvm::XXH128_hash_t hash = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(contents));
+  return std::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+} // namespace dx

@@ -1,0 +1,23 @@
+foreach(name target program)
+  add_custom_command(OUTPUT ${name}.pb.cc ${name}.pb.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+    DEPENDS target.proto program.proto)
+endforeach()
+add_library(dx_protos STATIC target.pb.cc program.pb.cc)
+target_include_directories(dx_protos SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_link_libraries(dx_protos PUBLIC protobuf::libprotobuf)
+
+# The built-in targets are compiled in as text, and read as a user's file is.
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.textproto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+foreach(file IN LISTS files)
+  file(READ ${file} text)
+  string(APPEND entries "{\"${file}\", R\"pb(${text})pb\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT builtin_files.inc CONTENT "@entries@" @ONLY)
+
+dx_library(targets
+  SOURCES command.cpp command_rules.cpp cost.cpp encoding.cpp program.cpp register_map.cpp
+          target.cpp
+  USES dx_support dx_protos)

@@ -1,0 +1,14 @@
+# What testing and linting need, beside the build environment.
+channels: [conda-forge]
+dependencies:
+  - clang-tools=21.1.8
+  - clang-21=21.1.8
+  - lit
+  - python=3.11
+  - numpy
+  - onnx=1.22.0
+  - onnxruntime=1.24.2=*cpu*
+  - pillow
+  - pytest
+  - ruff
+  - mypy
