@@ -33,6 +33,9 @@ FileWriter::~FileWriter() {
 void FileWriter::add(const Path &path, std::string_view contents) {
   Path folder = std::filesystem::absolute(path).parent_path();
   std::error_code error;
+  // Found now, and not by commit(), when other files may already have their names.
+  if (std::filesystem::is_directory(path, error))
+    checkWrite(std::make_error_code(std::errc::is_a_directory), path);
   std::filesystem::create_directories(folder, error);
   checkWrite(error, path);
 

@@ -67,7 +67,9 @@ std::optional<Formula> parseTerm(llvm::StringRef &text) {
     double constant = 0;
     if (word == "x")
       return Formula();
-    return llvm::to_float(word, constant) ? std::optional<Formula>(constant) : std::nullopt;
+    if (word.empty() || !llvm::to_float(word, constant))
+      return std::nullopt;
+    return constant;
   }
   std::vector<Formula> arguments;
   do {
@@ -114,7 +116,9 @@ Formula Formula::of(const Formula &inner) const {
   if (terms_.back().function == kConstant)
     return *this;
   Formula result = inner;
-  result.include(*this, static_cast<int>(inner.terms_.size()) - 1);
+  // The result must be the last term, even if `inner` already had it.
+  int last = result.include(*this, static_cast<int>(inner.terms_.size()) - 1);
+  result.terms_.resize(last + 1);
   return result;
 }
 

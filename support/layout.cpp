@@ -114,12 +114,14 @@ Layout coalesce(const Layout &layout) {
   return {shape, strides};
 }
 
-/// Takes `count` elements, `step` apart, from the coalesced layout `a`.
-static std::optional<Layout> take(const Layout &a, int64_t count, int64_t step) {
+/// Takes `count` elements, `step` apart, from the coalesced layout `a`. Adds to `reach` the
+/// highest coordinate that they have in each of its leaves.
+static std::optional<Layout> take(const Layout &a, int64_t count, int64_t step, Dims &reach) {
   Dims shape;
   Dims strides;
-  for (const Layout::Leaf &leaf : a.leaves()) {
+  for (auto [leaf, highest] : llvm::zip_equal(a.leaves(), reach)) {
     if (&leaf == &a.leaves().back() || (count - 1) * step < leaf.size) {
+      highest += (count - 1) * step;
       shape.push_back(count);
       strides.push_back(step * leaf.stride);
       return Layout(shape, strides);
@@ -131,6 +133,7 @@ static std::optional<Layout> take(const Layout &a, int64_t count, int64_t step) 
     int64_t taken = leaf.size / step;
     if (leaf.size % step != 0 || count % taken != 0)
       return std::nullopt;
+    highest += (taken - 1) * step;
     shape.push_back(taken);
     strides.push_back(step * leaf.stride);
     count /= taken;
@@ -139,17 +142,28 @@ static std::optional<Layout> take(const Layout &a, int64_t count, int64_t step) 
   return Layout({count}, {0});
 }
 
-std::optional<Layout> compose(const Layout &a, const Layout &b) {
+static std::optional<Layout> takeModes(const Layout &a, const Layout &b, Dims &reach) {
   if (b.rank() == 1)
-    return take(coalesce(a), b.size(0), b.stride(0));
+    return take(a, b.size(0), b.stride(0), reach);
   llvm::SmallVector<Layout, 4> modes;
   for (const Layout &mode : b.modes()) {
-    std::optional<Layout> composed = compose(a, mode);
+    std::optional<Layout> composed = takeModes(a, mode, reach);
     if (!composed)
       return std::nullopt;
     modes.push_back(*composed);
   }
   return Layout::tuple(modes);
+}
+
+std::optional<Layout> compose(const Layout &a, const Layout &b) {
+  Layout merged = coalesce(a);
+  Dims reach(merged.rank(), 0);
+  std::optional<Layout> result = takeModes(merged, b, reach);
+  // Modes that each fit in a leaf may together carry into the next, which strides cannot express.
+  for (size_t axis = 0; axis + 1 < merged.rank(); ++axis)
+    if (reach[axis] >= merged.size(axis))
+      return std::nullopt;
+  return result;
 }
 
 std::optional<Layout> complement(const Layout &layout, int64_t extent) {
