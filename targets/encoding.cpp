@@ -210,9 +210,12 @@ Encoder::Encoder(proto::Program &program)
 
 void Encoder::append(Instruction instruction) {
   Command &command = instruction.command;
-  std::vector<uint32_t> &registers = registers_.at(command.core);
-  std::vector<uint32_t> before = registers;
+  if (command.waits.size() > kMaxWaits || command.signals.size() > kMaxSignals)
+    throw Error("a command has at most four waits and four signals");
+  // On a copy, in case a value does not fit.
+  std::vector<uint32_t> registers = registers_.at(command.core);
   Exchange(*fields_, registers, /*encodes=*/true, command).run();
+  std::vector<uint32_t> before = std::exchange(registers_[command.core], registers);
 
   proto::Stream &stream = *program_.mutable_streams(command.core);
   auto write = [&](size_t index) {

@@ -1,0 +1,1 @@
+dx_test(targets SOURCES cost_test.cpp encoding_test.cpp files_test.cpp USES dx_targets)

@@ -1,0 +1,152 @@
+// Commands and programs, written by hand.
+#pragma once
+
+#include "targets/encoding.h"
+#include "tests/support/helpers.h"
+
+namespace dx {
+
+/// A view of core 0's SRAM, with axes of size 1 in front. It is dense unless strides are given.
+inline Operand sram(int64_t address, DimsRef shape, DType type = DType::U8, DimsRef strides = {}) {
+  Dims sizes = withRank(shape, Operand::kRank);
+  Dims steps =
+      strides.empty() ? Layout::rowMajor(sizes).strides() : withRank(strides, sizes.size());
+  // As decoding gives them.
+  for (auto [size, step] : llvm::zip(sizes, steps))
+    step = size == 1 ? 0 : step;
+  return {.type = type, .cores = 1, .address = address, .layout = {sizes, steps}};
+}
+
+inline Operand inCores(uint32_t cores, Operand operand) {
+  operand.cores = cores;
+  return operand;
+}
+
+inline Operand dram(int64_t address, DimsRef shape, DType type = DType::U8, DimsRef strides = {}) {
+  return inCores(0, sram(address, shape, type, strides));
+}
+
+inline Operand list(Slot slot, int64_t address, int64_t count) {
+  Operand operand = inCores(1, Operand::list(slot, count));
+  operand.address = address;
+  return operand;
+}
+
+/// A command with setters that can be chained.
+struct Build : Command {
+  explicit Build(Engine on) { engine = on; }
+  Build(Engine on, Opcode does, Operand input, Operand output) : Build(on) {
+    opcode = does;
+    with(Slot::Input, std::move(input)).with(Slot::Output, std::move(output));
+  }
+
+  Build &with(Slot slot, Operand operand) {
+    operand.slot = slot;
+    add(std::move(operand));
+    return *this;
+  }
+  Build &withList(Slot slot, int64_t address, int64_t count) {
+    return with(slot, list(slot, address, count));
+  }
+  template <class T>
+  Build &set(T Command::*field, std::type_identity_t<T> value) {
+    this->*field = value;
+    return *this;
+  }
+  /// Moves the command, and its operands in core 0, to another core.
+  Build &onCore(int number) {
+    core = number;
+    for (Operand &operand : operands)
+      operand.cores = operand.cores == 1 ? 1U << number : operand.cores;
+    return *this;
+  }
+  Build &wait(int semaphore) {
+    waits.push_back(semaphore);
+    return *this;
+  }
+  Build &signal(int semaphore, int ofCore = 0) {
+    signals.push_back({ofCore, semaphore});
+    return *this;
+  }
+};
+
+inline Build nop(Engine engine) { return Build(engine); }
+inline Build dmaLoad(Operand from, Operand to) { return {Engine::Load, Opcode::Copy, from, to}; }
+inline Build dmaStore(Operand from, Operand to) { return {Engine::Store, Opcode::Copy, from, to}; }
+inline Build vectorOp(Opcode opcode, Operand from, Operand to) {
+  return {Engine::Vector, opcode, from, to};
+}
+inline Build matrixOp(Opcode opcode, Operand input, const Operand &weights, Operand output) {
+  return Build(Engine::Matrix, opcode, input, output)
+      .with(Slot::Other, weights)
+      .set(&Command::window, {.kernel = {weights.layout.size(1), weights.layout.size(2)}});
+}
+
+inline proto::Program encode(const std::string &target, const std::vector<Command> &commands) {
+  proto::Program program;
+  *program.mutable_target() = loadTarget(target);
+  Encoder encoder(program);
+  for (const Command &command : commands)
+    encoder.append({command});
+  return program;
+}
+
+/// A valid command of any engine and opcode, without semaphores. Its operands may overlap.
+inline Build randomCommand(Random &random, const Target &target) {
+  Dims shape = {1, random.between(1, 4), random.between(1, 6), random.between(1, 70)};
+  DType type = random.pick({DType::U8, DType::I8, DType::I16});
+  auto address = [&] { return 4 * random.between(0, 5000); };
+  auto view = [&](DimsRef sizes) {
+    Dims whole(sizes);
+    whole.back() += random.pick({0, 0, 3});
+    return sram(address(), sizes, type, Layout::rowMajor(whole).strides());
+  };
+  auto core = static_cast<int>(random.between(0, target.cores() - 1));
+  Operand from = view(shape);
+  Operand to = view(shape);
+  switch (random.between(0, 6)) {
+  case 0:
+    return nop(static_cast<Engine>(random.between(0, kEngines - 1))).onCore(core);
+  case 1:
+    to.cores = random.between(1, (1 << target.cores()) - 1);
+    return dmaLoad(inCores(0, from), to).onCore(core);
+  case 2:
+    return dmaStore(from, inCores(0, to)).onCore(core);
+  case 3:
+    to.cores = 1U << random.between(0, target.cores() - 1);
+    return Build(random.pick({Engine::Load, Engine::Store}), Opcode::Copy, from, to).onCore(core);
+  default:
+    break;
+  }
+  Opcode opcode = random.pick({Opcode::Copy, Opcode::Dense, Opcode::Depthwise, Opcode::Elementwise,
+                               Opcode::Pool, Opcode::Reduce});
+  Build command = vectorOp(opcode, from, to);
+  if (opcode == Opcode::Dense || opcode == Opcode::Depthwise) {
+    command =
+        matrixOp(opcode, from, view({shape[3], 3, 2, opcode == Opcode::Dense ? shape[3] : 1}), to);
+    if (random.oneIn(2))
+      command.with(Slot::Partial, sram(address(), shape, DType::I32));
+  }
+  if (opcode == Opcode::Elementwise)
+    command.with(Slot::Other, view(shape));
+  else if (command.engine == Engine::Matrix || opcode == Opcode::Pool)
+    for (Window::Pair *pair :
+         {&command.window.stride, &command.window.dilation, &command.window.padBefore})
+      *pair = {random.between(1, 3), random.between(1, 3)};
+  command.combine = random.pick({Combine::Add, Combine::Min, Combine::Max});
+  command.inputZero = random.between(lowestOf(type), highestOf(type));
+  command.otherZero = random.between(lowestOf(type), highestOf(type));
+  if (random.oneIn(2)) {
+    command.withList(Slot::Scale, address(), shape[3])
+        .withList(Slot::Table, address(), kTableKnots);
+    command.stage = {random.between(0, 15), random.between(-999, 0), random.between(0, 999),
+                     random.oneIn(2), random.between(-128, 127)};
+  }
+  if (random.oneIn(2))
+    command.with(Slot::Addend, view(shape))
+        .withList(Slot::AddendScale, address(), 1)
+        .withList(Slot::OutputScale, address(), 1);
+  return command.onCore(core);
+}
+
+} // namespace dx
