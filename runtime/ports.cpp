@@ -40,15 +40,17 @@ static void quantize(const proto::Port &port, llvm::ArrayRef<float> values, T *s
   int64_t size = std::ssize(values);
   auto scales = repeated(port, size, [&](int c) { return port.scale(c); });
   auto zeros = repeated(port, size, [&](int c) { return port.zero_point(c); });
+  // A float cannot count every value of 32 bits.
+  using Code = std::conditional_t<sizeof(T) < 4, float, double>;
   // Adding and taking away this number rounds to the nearest even integer, on any CPU's SIMD.
-  constexpr float rounder = 0x1.8p23F;
-  constexpr float low = std::max<float>(std::numeric_limits<T>::min(), -0x1p22F);
-  constexpr float high = std::min<float>(std::numeric_limits<T>::max(), 0x1p22F);
+  constexpr Code rounder = 1.5 / std::numeric_limits<Code>::epsilon();
+  constexpr Code low = std::max<Code>(std::numeric_limits<T>::min(), INT32_MIN);
+  constexpr Code high = std::min<Code>(std::numeric_limits<T>::max(), INT32_MAX);
   for (int64_t first = 0; first < size; first += std::ssize(scales)) {
     const float *__restrict in = &values[first];
     T *__restrict out = stored + first;
     for (int64_t i = 0, count = std::min(std::ssize(scales), size - first); i < count; ++i) {
-      float code = in[i] / scales[i] + rounder - rounder + zeros[i];
+      Code code = in[i] / scales[i] + rounder - rounder + zeros[i];
       code = code > low ? code : low;
       out[i] = static_cast<T>(static_cast<int32_t>(code < high ? code : high));
     }

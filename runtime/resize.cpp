@@ -122,7 +122,7 @@ cv::Size wantedSize(const Json &arguments) {
   if (!arguments.contains("size"))
     size = {arguments.at("width").get<int>(), arguments.at("height").get<int>()};
   else if (const Json &given = arguments.at("size"); given.is_array())
-    size = {given.back().get<int>(), given.at(0).get<int>()};
+    size = {given.at(given.size() > 1 ? 1 : 0).get<int>(), given.at(0).get<int>()};
   else
     size = {given.get<int>(), given.get<int>()};
   if (size.empty() || std::max(size.width, size.height) > 32768)
@@ -143,7 +143,7 @@ cv::Size scaledSize(cv::Size image, cv::Size wanted, Align align) {
 cv::Scalar padValue(const Json &arguments) {
   Json given = arguments.value("pad_value", Json(0));
   if (!given.is_array() || given.size() == 1)
-    return cv::Scalar::all(given.front().get<double>());
+    return cv::Scalar::all((given.is_array() ? given[0] : given).get<double>());
   cv::Scalar value;
   for (int channel = 0; channel < std::min<int64_t>(4, std::ssize(given)); ++channel)
     value[channel] = given[channel].get<double>();
