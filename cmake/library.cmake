@@ -1,6 +1,8 @@
 add_library(dx_options INTERFACE)
 target_compile_options(dx_options INTERFACE
   -Wall -Wextra -Werror -Wno-missing-field-initializers
+  # GCC sees overflows in LLVM's SmallVector that are not there.
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>"
   -ffp-contract=off  # fused multiply-adds would make results depend on the CPU
   -ffunction-sections -fdata-sections)
 target_link_options(dx_options INTERFACE LINKER:--gc-sections LINKER:--as-needed)

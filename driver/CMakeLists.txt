@@ -1,0 +1,15 @@
+dx_library(driver
+  SOURCES compile.cpp config.cpp context.cpp inspect.cpp simulate.cpp validate.cpp
+  USES dx_codegen dx_frontend dx_quant dx_simulator
+  PRIVATE MLIRBytecodeWriter MLIRParser)
+
+add_executable(dx_com cli/arguments.cpp cli/commands.cpp cli/main.cpp cli/report.cpp)
+target_link_libraries(dx_com PRIVATE dx_driver gflags indicators::indicators)
+target_compile_definitions(dx_com PRIVATE DX_VERSION="${PROJECT_VERSION}")
+add_custom_command(TARGET dx_com POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink dx_com $<TARGET_FILE_DIR:dx_com>/dxcom)
+
+add_executable(dx-opt cli/dx_opt.cpp)
+target_link_libraries(dx-opt PRIVATE dx_driver MLIROptLib)
+
+add_custom_target(tools DEPENDS dx_com dx-opt)

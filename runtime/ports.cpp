@@ -11,7 +11,7 @@ static Dims storedOrder(const proto::Port &port) {
                               : identityOrder(port.shape_size());
 }
 
-Dims storedShapeOf(const proto::Port &port) { return permuted(shapeOf(port), storedOrder(port)); }
+Dims storedShapeOf(const proto::Port &port) { return permuted(portShape(port), storedOrder(port)); }
 
 void checkPort(const proto::Port &port) {
   double elements = 1;
@@ -58,10 +58,10 @@ static void quantize(const proto::Port &port, llvm::ArrayRef<float> values, T *s
 }
 
 void store(const proto::Port &port, const Tensor &value, const Tensor &stored) {
-  if (value.shape() != shapeOf(port))
+  if (value.shape() != portShape(port))
     throw Error(std::format("input '{}' has the wrong shape", port.name()),
                 std::format("it is {}, and the model takes {}", shapeText(value.shape()),
-                            shapeText(shapeOf(port))));
+                            shapeText(portShape(port))));
   Tensor real = value.transpose(storedOrder(port)).cast(DType::F32);
   if (stored.type() == DType::F32)
     return stored.assign(real);

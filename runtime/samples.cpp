@@ -59,7 +59,7 @@ Dims withoutLeadingOnes(DimsRef shape) {
 
 /// Whether `shape` is the input's, give or take axes of size 1 in front.
 bool isOneSample(DimsRef shape, const proto::Port &input) {
-  return withoutLeadingOnes(shape) == withoutLeadingOnes(shapeOf(input));
+  return withoutLeadingOnes(shape) == withoutLeadingOnes(portShape(input));
 }
 
 int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
@@ -70,7 +70,7 @@ int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
     return shape[0];
   throw Error(
       std::format("the array has the wrong shape for input '{}'", input.name()),
-      std::format("it is {}, and the model takes {}", shapeText(shape), shapeText(shapeOf(input))),
+      std::format("it is {}, and the model takes {}", shapeText(shape), shapeText(portShape(input))),
       "save it in the model's shape; its first axis may count several samples");
 }
 
@@ -157,12 +157,12 @@ Tensor SampleFiles::loadImage(const Path &path) const {
       shape.pop_back();
     return withoutLeadingOnes(shape);
   };
-  if (plain(image.shape()) != plain(shapeOf(inputs_[0])))
+  if (plain(image.shape()) != plain(portShape(inputs_[0])))
     throw Error(std::format("the image has the wrong shape for input '{}'", inputs_[0].name()),
                 std::format("preprocessing gives {}, and the model takes {}",
-                            shapeText(image.shape()), shapeText(shapeOf(inputs_[0]))),
+                            shapeText(image.shape()), shapeText(portShape(inputs_[0]))),
                 "correct the config's resize, centercrop and transpose steps");
-  return image.reshape(shapeOf(inputs_[0]));
+  return image.reshape(portShape(inputs_[0]));
 }
 
 size_t SampleFiles::fileOf(int64_t index) const {
@@ -186,7 +186,7 @@ std::vector<Tensor> SampleFiles::load(int64_t index) const {
       bool whole = isOneSample(array.shape(), input);
       Tensor tensor = whole ? array.read() : array.readRows(index - file.first, 1);
       checkFinite(tensor, input);
-      tensors.push_back(tensor.reshape(shapeOf(input)));
+      tensors.push_back(tensor.reshape(portShape(input)));
     }
   });
   return tensors;
@@ -197,7 +197,7 @@ std::vector<Tensor> RandomSamples::load(int64_t index) const {
   std::normal_distribution<float> normal;
   std::vector<Tensor> tensors;
   for (const proto::Port &input : inputs_)
-    for (float &value : tensors.emplace_back(DType::F32, shapeOf(input)).values<float>())
+    for (float &value : tensors.emplace_back(DType::F32, portShape(input)).values<float>())
       value = normal(random);
   return tensors;
 }

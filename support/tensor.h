@@ -33,6 +33,7 @@ public:
   static Tensor filled(DType type, DimsRef shape, double value);
 
   explicit operator bool() const { return data_ != nullptr; }
+  bool ownsMemory() const { return owner_ != nullptr; }
   DType type() const { return type_; }
   const Layout &layout() const { return layout_; }
   Dims shape() const { return layout_.shape(); }

@@ -32,6 +32,16 @@ std::optional<Layout> reshaped(const Layout &layout, DimsRef shape) {
   return reversed(*result);
 }
 
+std::optional<llvm::SmallVector<Layout, 2>> reshapedInRuns(const Layout &layout, DimsRef shape) {
+  std::optional<Layout> result = compose(reversed(layout), reversed(Layout::rowMajor(shape)));
+  if (!result)
+    return std::nullopt;
+  llvm::SmallVector<Layout, 2> axes = shape.size() == 1 ? llvm::SmallVector<Layout, 2>{*result} : result->modes();
+  std::ranges::reverse(axes);
+  llvm::transform(axes, axes.begin(), reversed);
+  return axes;
+}
+
 bool isDense(const Layout &layout) { return Runs(layout).count() == 1; }
 
 void coalesceTogether(llvm::ArrayRef<Layout *> layouts) {

@@ -19,6 +19,9 @@ Layout broadcasted(const Layout &layout, DimsRef shape);
 /// The same elements in the same row-major order. Nothing when strides cannot express that.
 std::optional<Layout> reshaped(const Layout &layout, DimsRef shape);
 
+/// Likewise, but an axis may take several strides: a flat layout for each axis of `shape`.
+std::optional<llvm::SmallVector<Layout, 2>> reshapedInRuns(const Layout &layout, DimsRef shape);
+
 bool isDense(const Layout &layout);
 
 /// Merges neighbouring axes wherever all the layouts, which share one shape, allow it.

@@ -20,7 +20,7 @@ proto::Port portOf(DimsRef shape, proto::ElementType type, std::vector<double> s
 
 Tensor stored(const proto::Port &port, llvm::ArrayRef<float> values) {
   Tensor result(storageOf(port), storedShapeOf(port));
-  store(port, Tensor::of(values, shapeOf(port)), result);
+  store(port, Tensor::of(values, portShape(port)), result);
   return result;
 }
 

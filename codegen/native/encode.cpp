@@ -1,0 +1,55 @@
+#include "codegen/passes.h"
+#include "codegen/schedule/nest.h"
+#include "dialects/diagnostics.h"
+#include "dialects/npu/types.h"
+#include "targets/encoding.h"
+
+using namespace mlir;
+
+namespace dx {
+
+static void addMemory(func::FuncOp function, proto::Program &program) {
+  auto endOf = [](auto op, int64_t bytes) { return static_cast<int64_t>(op.getAddress().value()) + bytes; };
+  int64_t end = 0;
+  for (auto constant : function.getOps<atom::ConstantOp>())
+    end = std::max(end, roundUp(endOf(constant, atom::bytesOf(constant)), kAlignment));
+  std::string &constants = *program.mutable_constants();
+  constants.resize(end);
+  for (auto constant : function.getOps<atom::ConstantOp>())
+    llvm::copy(npu::tensorOf(constant.getValue()).bytes(), &constants[constant.getAddress().value()]);
+  for (auto alloc : function.getOps<atom::AllocOp>())
+    if (!alloc.getCore())
+      end = std::max(end, endOf(alloc, static_cast<int64_t>(alloc.getBytes())));
+  program.set_dram_bytes(end);
+}
+
+template <class Op>
+static void addPorts(func::FuncOp function, google::protobuf::RepeatedPtrField<proto::Port> &ports) {
+  for (Op op : function.getOps<Op>()) {
+    proto::Port port = npu::portOf(op.getTensor(), op.getPort());
+    port.set_address(op.getView().template getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address);
+    ports.Add(std::move(port));
+  }
+}
+
+proto::Program encodeProgram(func::FuncOp function, const Target &target) {
+  proto::Program program;
+  *program.mutable_target() = target;
+  addMemory(function, program);
+  addPorts<atom::InputOp>(function, *program.mutable_inputs());
+  addPorts<atom::OutputOp>(function, *program.mutable_outputs());
+
+  Encoder encoder(program);
+  DenseMap<Location, uint32_t> layers;
+  for (auto op : function.getOps<atom::CommandOp>()) {
+    auto [layer, added] = layers.try_emplace(op.getLoc(), layers.size());
+    if (added) {
+      std::vector<std::string> names = nodeNames(op.getLoc());
+      program.add_layers()->mutable_nodes()->Assign(names.begin(), names.end());
+    }
+    atNode(op, [&] { encoder.append({op.getCommand(), layer->second}); });
+  }
+  return program;
+}
+
+} // namespace dx

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "dialects/atom/ops.h"
+#include "targets/program.pb.h"
+
+#include "mlir/Pass/Pass.h"
+
+namespace dx {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "codegen/passes.h.inc"
+
+/// Teaches the ops of `npu` to lower themselves.
+void registerLowering(mlir::DialectRegistry &registry);
+
+/// The constants, ports and register writes of an allocated and synchronized function.
+proto::Program encodeProgram(mlir::func::FuncOp function, const Target &target);
+
+} // namespace dx

@@ -1,0 +1,31 @@
+// Places buffers in a memory, so that those that are alive together do not overlap.
+#pragma once
+
+#include "support/shape.h"
+
+#include <optional>
+#include <vector>
+
+namespace dx {
+
+/// A buffer that is in use from one step to another, both included.
+struct Lifetime {
+  int64_t first;
+  int64_t last;
+  int64_t bytes;
+};
+
+enum class Packing : uint8_t {
+  /// As low as possible, to use little of the memory.
+  Tight,
+  /// Where nothing has been for longest, so that filling a buffer need not wait for earlier work.
+  Spread,
+};
+
+/// An address for each lifetime, in order of their first steps, as far as they fit.
+std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity, Packing packing);
+
+/// Whether these addresses, for all of the lifetimes, solve the problem.
+bool isValidAllocation(llvm::ArrayRef<Lifetime> lifetimes, DimsRef addresses, int64_t capacity);
+
+} // namespace dx

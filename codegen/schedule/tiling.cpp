@@ -1,0 +1,185 @@
+// The search starts from the whole layer. It cuts whichever loop costs least until the buffers fit
+// SRAM, and then tries other sizes for one loop at a time for as long as that saves cycles.
+#include "codegen/schedule/tiling.h"
+
+#include "support/error.h"
+
+#include <map>
+
+namespace dx {
+namespace {
+
+struct Estimate {
+  Tiling tiling;
+  double cycles = std::numeric_limits<double>::infinity();
+  int64_t sramBytes = 0;
+};
+
+/// The tile sizes worth trying, largest first: those that cut the loop into even parts.
+Dims sizesFor(const Loop &loop, int64_t cores) {
+  Dims sizes;
+  for (int64_t parts = 1; sizes.empty() || sizes.back() > 1;
+       parts = parts < 6 ? parts + 1 : roundUp(parts * 5 / 4, cores)) {
+    int64_t size = ceilDiv(loop.extent, parts);
+    if (2 * size > loop.granule)
+      size = std::min(roundUp(size, loop.granule), loop.extent);
+    if (size <= loop.largestTile && (sizes.empty() || size < sizes.back()))
+      sizes.push_back(size);
+  }
+  return sizes;
+}
+
+class Search {
+public:
+  Search(const Nest &nest, const CostModel &costs) : nest_(nest), costs_(costs) {
+    for (const Loop &loop : nest.loops)
+      sizes_.push_back(sizesFor(loop, costs.cores));
+    Dims order = identityOrder(nest.loops.size());
+    orders_.push_back(order);
+    std::rotate(order.begin(), order.begin() + nest.firstChannelLoop, order.end() - (nest.partialType ? 1 : 0));
+    orders_.push_back(order);
+    for (const Stream &input : nest.inputs)
+      streams_.push_back(&input);
+    streams_.push_back(&nest.output);
+  }
+
+  Tiling run() {
+    Estimate best = estimate(Dims(llvm::map_range(sizes_, [](DimsRef sizes) { return sizes[0]; })));
+    while (best.sramBytes > costs_.sramBytes)
+      best = shrink(best);
+    for (double before = best.cycles + 1; best.cycles < before;) {
+      before = best.cycles;
+      for (size_t loop = 0; loop < sizes_.size(); ++loop)
+        best = retile(best, loop);
+    }
+    return best.tiling;
+  }
+
+private:
+  static Dims with(Dims tile, size_t loop, int64_t size) {
+    tile[loop] = size;
+    return tile;
+  }
+
+  /// Cuts one loop by about half. The best cut saves much memory for few cycles.
+  Estimate shrink(const Estimate &current) {
+    std::optional<Estimate> best;
+    auto burden = [](const Estimate &e) { return e.cycles * static_cast<double>(e.sramBytes); };
+    for (auto [loop, sizes] : llvm::enumerate(sizes_)) {
+      int64_t size = current.tiling.tile[loop];
+      const auto *smaller = llvm::find_if(sizes, [&](int64_t other) { return 3 * other <= 2 * size; });
+      if (smaller == sizes.end() || !nest_.allows(with(current.tiling.tile, loop, *smaller)))
+        continue;
+      Estimate next = estimate(with(current.tiling.tile, loop, *smaller));
+      if (!best || burden(next) < burden(*best))
+        best = next;
+    }
+    if (!best)
+      throw Error("it does not fit SRAM",
+                  std::format("its smallest tile needs {} bytes, and a core has {}", current.sramBytes, costs_.sramBytes),
+                  "choose a target with more SRAM, or give the layer a smaller window");
+    return *best;
+  }
+
+  Estimate retile(Estimate best, size_t loop) {
+    for (int64_t size : sizes_[loop]) {
+      Dims tile = with(best.tiling.tile, loop, size);
+      if (!nest_.allows(tile))
+        continue;
+      const Estimate &next = estimate(tile);
+      if (next.sramBytes <= costs_.sramBytes && next.cycles < best.cycles)
+        best = next;
+      // Smaller tiles only get worse from here.
+      if (next.cycles > 2 * best.cycles && size < best.tiling.tile[loop])
+        break;
+    }
+    return best;
+  }
+
+  /// The better of the loop orders.
+  const Estimate &estimate(const Dims &tile) {
+    auto [entry, added] = estimates_.try_emplace(tile);
+    if (!added)
+      return entry->second;
+    Dims traffic;
+    for (const Stream *stream : streams_)
+      traffic.push_back(costs_.commandBytes + costs_.transferBytes(*stream, stream->largestShape(tile)));
+    int64_t compute = costs_.computeCycles(Box::whole(tile));
+    Estimate first = estimateInOrder({tile, orders_[0]}, compute, traffic);
+    Estimate second = estimateInOrder({tile, orders_[1]}, compute, traffic);
+    auto merit = [&](const Estimate &e) { return std::pair(e.sramBytes > costs_.sramBytes, e.cycles); };
+    return entry->second = merit(second) < merit(first) ? second : first;
+  }
+
+  /// How often one core that did everything would have to move the stream.
+  static int64_t transfersOf(const Stream &stream, DimsRef trips, DimsRef order) {
+    int64_t transfers = 1;
+    int64_t steps = 1;
+    for (int64_t loop : order) {
+      steps *= trips[loop];
+      if (trips[loop] > 1 && stream.dependsOn(loop))
+        transfers = steps;
+    }
+    return transfers;
+  }
+
+  Estimate estimateInOrder(Tiling tiling, int64_t compute, DimsRef traffic) const {
+    Dims trips;
+    for (auto [loop, size] : llvm::zip(nest_.loops, tiling.tile))
+      trips.push_back(ceilDiv(loop.extent, size));
+    int64_t steps = product(trips);
+    int64_t depth = nest_.partialType ? trips.back() : 1;
+    int64_t cores = std::min(costs_.cores, steps / depth);
+    int64_t coreSteps = ceilDiv(steps / depth, cores) * depth;
+
+    Estimate result{tiling};
+    double bytes = static_cast<double>(steps * costs_.commandBytes);
+    double exposed = 0;
+    for (auto [stream, each] : llvm::zip(streams_, traffic)) {
+      int64_t transfers = transfersOf(*stream, trips, tiling.order);
+      result.tiling.buffers.push_back(transfers > 1 && coreSteps > 1 ? 2 : 1);
+      // Each core starts with a copy of its own.
+      bool isOutput = stream == &nest_.output;
+      bytes += static_cast<double>(each * (isOutput ? transfers : std::min(steps, transfers + cores - 1)));
+      exposed += static_cast<double>(each * cores);
+      if (!isOutput || !nest_.onlyMoves)
+        result.sramBytes += result.tiling.buffers.back() * bytesFor(*stream, stream->home.type, tiling.tile);
+    }
+    if (depth > 1)
+      result.sramBytes += bytesFor(nest_.output, nest_.partialType.value(), tiling.tile);
+    // The first loads and the last store overlap nothing. The rest overlaps the arithmetic.
+    auto rate = static_cast<double>(costs_.dramBytesPerCycle);
+    double hidden = std::max(0.0, bytes - exposed) / rate;
+    result.cycles = exposed / rate + std::max(static_cast<double>(coreSteps * compute), hidden + static_cast<double>(compute));
+    return result;
+  }
+
+  static int64_t bytesFor(const Stream &stream, DType type, DimsRef tile) {
+    return roundUp(product(stream.largestShape(tile)) * bytesOf(type), kAlignment);
+  }
+
+  const Nest &nest_;
+  const CostModel &costs_;
+  std::vector<const Stream *> streams_;
+  std::vector<Dims> sizes_;
+  std::vector<Dims> orders_;
+  std::map<Dims, Estimate> estimates_;
+};
+
+} // namespace
+
+Tiling chooseTiling(const Nest &nest, const CostModel &costs) { return Search(nest, costs).run(); }
+
+std::vector<std::vector<Box>> distribute(const Nest &nest, const Tiling &tiling, int64_t cores) {
+  std::vector<Box> tiles = tilesOf(permuted(nest.extents(), tiling.order), permuted(tiling.tile, tiling.order));
+  int64_t depth = nest.partialType ? ceilDiv(nest.loops.back().extent, tiling.tile.back()) : 1;
+  int64_t sums = std::ssize(tiles) / depth;
+  Dims undo = inverseOrder(tiling.order);
+  std::vector<std::vector<Box>> shares(cores);
+  for (auto [index, tile] : llvm::enumerate(tiles))
+    shares[static_cast<int64_t>(index) / depth * cores / sums].push_back(
+        {permuted(tile.origin, undo), permuted(tile.shape, undo)});
+  return shares;
+}
+
+} // namespace dx

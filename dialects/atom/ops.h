@@ -1,0 +1,29 @@
+#pragma once
+
+#include "dialects/npu/ops.h"
+
+namespace dx {
+llvm::hash_code hash_value(const Layout &layout); // NOLINT: named by LLVM
+} // namespace dx
+
+#include "dialects/atom/dialect.h.inc"
+#include "dialects/atom/interfaces.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/atom/types.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/atom/attributes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/atom/ops.h.inc"
+
+namespace dx::atom {
+
+/// For each slot, a view or nothing.
+using Views = std::array<mlir::Value, kSlots>;
+
+/// The op for a command that has no semaphores yet. `views` stand for its operands.
+CommandOp createCommand(mlir::OpBuilder &builder, mlir::Location location, const Command &command,
+                        const Views &views);
+
+int64_t bytesOf(ConstantOp op);
+
+} // namespace dx::atom

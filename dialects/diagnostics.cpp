@@ -1,0 +1,48 @@
+#include "dialects/diagnostics.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Diagnostics.h"
+
+using namespace mlir;
+
+namespace dx {
+
+Location nodeLocation(MLIRContext *context, StringRef name, StringRef type) {
+  return NameLoc::get(StringAttr::get(context, name), NameLoc::get(StringAttr::get(context, type)));
+}
+
+static SmallVector<NameLoc> nodesOf(Location location) {
+  SmallVector<NameLoc> nodes;
+  location->walk([&](Location part) {
+    if (auto node = dyn_cast<NameLoc>(part); node && isa<NameLoc>(node.getChildLoc()))
+      nodes.push_back(node);
+    return WalkResult::advance();
+  });
+  return nodes;
+}
+
+std::vector<std::string> nodeNames(Location location) {
+  std::vector<std::string> names;
+  for (NameLoc node : nodesOf(location))
+    names.push_back(node.getName().str());
+  return names;
+}
+
+std::string describeNode(Location location) {
+  SmallVector<NameLoc> nodes = nodesOf(location);
+  if (nodes.empty())
+    return "";
+  return std::format("node '{}' ({})", nodes[0].getName().str(),
+                     cast<NameLoc>(nodes[0].getChildLoc()).getName().str());
+}
+
+LogicalResult reportingErrors(Operation *op, function_ref<void()> body) {
+  try {
+    body();
+    return success();
+  } catch (const std::exception &error) {
+    return emitError(op->getLoc(), error.what());
+  }
+}
+
+} // namespace dx

@@ -1,0 +1,41 @@
+// Locations carry ONNX node names, so that errors and programs speak in the user's terms.
+#pragma once
+
+#include "support/error.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace dx {
+
+mlir::Location nodeLocation(mlir::MLIRContext *context, llvm::StringRef name, llvm::StringRef type);
+
+/// The names of the nodes behind a location, in the order in which they were fused.
+std::vector<std::string> nodeNames(mlir::Location location);
+
+/// Such as "node 'conv1' (Conv)". Empty if the location names none.
+std::string describeNode(mlir::Location location);
+
+/// Runs `body`, and says any Error from it of the node behind `op`.
+template <class Body>
+decltype(auto) atNode(mlir::Operation *op, Body &&body) {
+  try {
+    return body();
+  } catch (const Error &error) {
+    std::string node = describeNode(op->getLoc());
+    throw error.about(node.empty() ? op->getName().getStringRef().str() : node);
+  }
+}
+
+/// Runs the body of a pass. MLIR is built without exceptions, so they become diagnostics here.
+mlir::LogicalResult reportingErrors(mlir::Operation *op, llvm::function_ref<void()> body);
+
+/// The op as `Interface`. Throws if it is not one, naming the `stage` that needs it.
+template <class Interface>
+Interface requireInterface(mlir::Operation *op, const char *stage) {
+  if (auto result = llvm::dyn_cast<Interface>(op))
+    return result;
+  throw Error(std::format("{} cannot take {}", stage, op->getName().getStringRef().str()), "",
+              "run the earlier passes first");
+}
+
+} // namespace dx

@@ -1,0 +1,158 @@
+#include "driver/cli/commands.h"
+
+#include "driver/cli/report.h"
+#include "support/parallel.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <gflags/gflags.h>
+#include <indicators/progress_bar.hpp>
+#include <unistd.h>
+
+#include <iostream>
+
+DEFINE_string(model_path, "", "the float ONNX model");
+DEFINE_string(config_path, "", "a JSON config, with the samples and their preprocessing");
+DEFINE_string(output_dir, "", "the folder to write in");
+DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
+DEFINE_int32(opt_level, 1, "0 to compile faster, or 1");
+DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of the config's");
+DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
+DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
+DEFINE_bool(random_calibration, false, "use no samples; the program is then for timing only");
+DEFINE_string(dump_ir, "", "a folder for the MLIR after each stage");
+DEFINE_string(input, "", "an image, a .npy or .npz file, or a folder of them");
+DEFINE_string(labels, "", "lines of name<TAB>class, or a .npy file, for top-1 accuracy");
+DEFINE_bool(disassemble, false, "list a program's commands");
+DEFINE_int32(threads, 0, "the number of threads, or 0 for one on each processor");
+DEFINE_bool(json, false, "print one JSON object");
+
+DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 || level == 1; });
+DEFINE_validator(threads, [](const char *, int32_t count) { return count >= 0 && count <= 1024; });
+
+namespace dx::cli {
+namespace {
+
+/// A bar on standard error, if that is a terminal. It is wiped when its task ends.
+Progress progressBar() {
+  if (isatty(STDERR_FILENO) == 0)
+    return nullptr;
+  namespace option = indicators::option;
+  auto bar = std::make_shared<indicators::ProgressBar>(option::BarWidth(30), option::Stream(std::cerr));
+  return [bar, shown = int64_t{-1}](std::string_view task, int64_t done, int64_t total) mutable {
+    if (done == total) {
+      std::cerr << "\r\033[K";
+    } else if (int64_t percent = 100 * done / total; std::exchange(shown, percent) != percent) {
+      bar->set_option(option::PrefixText(std::format("{} ", task)));
+      bar->set_option(option::PostfixText(std::format("{}/{}", done, total)));
+      bar->set_progress(percent);
+    }
+  };
+}
+
+InputShapes givenShapes() {
+  InputShapes shapes;
+  for (llvm::StringRef entry : llvm::split(FLAGS_input_shape, ',')) {
+    if (entry.empty())
+      continue;
+    auto [name, sizes] = entry.trim().rsplit('=');
+    Dims &shape = shapes[name.str()] = {};
+    for (llvm::StringRef size : llvm::split(sizes, 'x'))
+      if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 1)
+        throw UsageError(std::format("--input_shape cannot be '{}'", FLAGS_input_shape), "",
+                         "write NAME=1x3x224x224, with commas between inputs");
+  }
+  return shapes;
+}
+
+Config givenConfig() {
+  Config config = FLAGS_config_path.empty() ? Config() : Config::read(FLAGS_config_path);
+  for (const std::string &key : config.ignored)
+    std::cerr << std::format("{}: note: '{}' has no effect here\n", FLAGS_config_path, key);
+  for (const auto &[name, shape] : givenShapes())
+    config.inputs[name] = shape;
+  if (!FLAGS_calibration_data.empty()) {
+    config.samples.path = FLAGS_calibration_data;
+    config.samples.extensions.clear();
+  }
+  if (!FLAGS_calibration_method.empty())
+    config.method = FLAGS_calibration_method;
+  return config;
+}
+
+void print(const Report &report) {
+  if (report.json.value("random_calibration", false))
+    std::cerr << "note: the program was calibrated on random numbers, and is for timing only\n";
+  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : report.text);
+}
+
+int runCompile(const std::string & /*operand*/) {
+  ThreadLimit threads(FLAGS_threads);
+  print(reportOf(compile({FLAGS_model_path, FLAGS_output_dir, givenConfig(), FLAGS_target, FLAGS_opt_level,
+                          FLAGS_random_calibration, FLAGS_dump_ir, progressBar()})));
+  return 0;
+}
+
+int runSimulate(const std::string &program) {
+  ThreadLimit threads(FLAGS_threads);
+  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, progressBar()}), FLAGS_output_dir));
+  return 0;
+}
+
+int runValidate(const std::string &program) {
+  ThreadLimit threads(FLAGS_threads);
+  ValidateResult result = validate({program, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
+  print(reportOf(result));
+  if (result.mismatch)
+    throw Error("the simulator is not bit-exact with the integer module", "they differ in " + *result.mismatch,
+                "compile again; if that does not help, it is a fault in dx_com, so please report it");
+  return 0;
+}
+
+int runInspect(const std::string &file) {
+  if (llvm::is_contained(builtinTargets(), file) || Path(file).extension() == ".textproto")
+    print(reportOf(loadTarget(file)));
+  else if (llvm::StringRef(file).ends_with_insensitive(".onnx"))
+    print(reportOf(inspectModel(file, givenConfig().inputs)));
+  else
+    print(reportOf(inspectProgram(file, FLAGS_disassemble)));
+  return 0;
+}
+
+} // namespace
+
+const std::vector<Subcommand> &subcommands() {
+  static const std::vector<Subcommand> commands = {
+      {"compile",
+       "-m MODEL.onnx [-c CONFIG.json] -o DIR [flags]",
+       "Quantize a model, and write its program and its integer module",
+       "",
+       {"model_path", "output_dir"},
+       {"config_path", "target", "opt_level", "calibration_data", "calibration_method", "input_shape",
+        "random_calibration", "dump_ir", "threads", "json"},
+       runCompile},
+      {"simulate",
+       "PROGRAM.npu --input PATH -o DIR [flags]",
+       "Run a program for its outputs and its cycles",
+       "a program",
+       {"input", "output_dir"},
+       {"threads", "json"},
+       runSimulate},
+      {"validate",
+       "PROGRAM.npu -m MODEL.onnx --input PATH [flags]",
+       "Compare the simulator with the integer module and with the float model",
+       "a program",
+       {"model_path", "input"},
+       {"labels", "threads", "json"},
+       runValidate},
+      {"inspect",
+       "FILE [flags]",
+       "Describe a program, an ONNX model or a target",
+       "a file",
+       {},
+       {"disassemble", "config_path", "input_shape", "json"},
+       runInspect}};
+  return commands;
+}
+
+} // namespace dx::cli

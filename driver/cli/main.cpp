@@ -1,0 +1,56 @@
+#include "driver/cli/commands.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <iostream>
+
+namespace dx::cli {
+
+static std::string overview() {
+  std::string text = "usage: dx_com COMMAND [flags]\n\n"
+                     "Compiles ONNX models for an open NPU design, and simulates them.\n\n";
+  for (const Subcommand &command : subcommands())
+    text += std::format("  {:10}{}\n", command.name, command.summary);
+  return text + "\n'dx_com COMMAND --help' lists a command's flags. With no command, the flags are compile's.\n";
+}
+
+static int run(llvm::ArrayRef<std::string> arguments) {
+  auto has = [&](const char *letter, const char *word) {
+    return llvm::is_contained(arguments, letter) || llvm::is_contained(arguments, word);
+  };
+  if (has("-v", "--version")) {
+    std::cout << "dx_com " DX_VERSION "\n";
+    return 0;
+  }
+  bool named = !arguments.empty() && !arguments[0].starts_with('-');
+  if (arguments.empty() || (!named && has("-h", "--help"))) {
+    (arguments.empty() ? std::cerr : std::cout) << overview();
+    return arguments.empty() ? 2 : 0;
+  }
+
+  std::string name = named ? arguments.consume_front() : "compile";
+  auto command = std::ranges::find(subcommands(), name, &Subcommand::name);
+  if (command == subcommands().end()) {
+    auto names = llvm::to_vector(llvm::map_range(subcommands(), [](const auto &known) { return known.name; }));
+    throw UsageError(std::format("unknown command '{}'", name), "", suggestion(name, names, "see 'dx_com --help'"));
+  }
+  if (has("-h", "--help")) {
+    std::cout << helpFor(*command);
+    return 0;
+  }
+  return command->run(parseArguments(*command, arguments));
+}
+
+} // namespace dx::cli
+
+int main(int argc, char **argv) {
+  try {
+    return dx::cli::run(std::vector<std::string>(argv + 1, argv + argc));
+  } catch (const std::bad_alloc &) {
+    std::cerr << "dx_com: error: out of memory\n  fix: use fewer --threads, or a machine with more\n";
+    return 1;
+  } catch (const std::exception &error) {
+    std::cerr << "dx_com: error: " << error.what() << "\n";
+    return dynamic_cast<const dx::cli::UsageError *>(&error) ? 2 : 1;
+  }
+}

@@ -1,0 +1,45 @@
+#include "driver/context.h"
+
+#include "codegen/passes.h"
+#include "dialects/diagnostics.h"
+#include "frontend/passes.h"
+#include "interpreter/interpreter.h"
+#include "quant/passes.h"
+
+using namespace mlir;
+
+namespace dx {
+
+DialectRegistry makeRegistry() {
+  DialectRegistry registry;
+  registry.insert<atom::AtomDialect, npu::NpuDialect, func::FuncDialect, quant::QuantDialect>();
+  registerEvaluation(registry);
+  registerQuantization(registry);
+  registerLowering(registry);
+  // The passes have their own thread pool, and share a module's blobs.
+  registry.addExtension(+[](MLIRContext *context, npu::NpuDialect *) { context->disableMultithreading(); });
+  return registry;
+}
+
+void registerPasses() {
+  registerFrontendPasses();
+  registerQuantPasses();
+  registerCodegenPasses();
+}
+
+Context::Context() : MLIRContext(makeRegistry(), Threading::DISABLED) {
+  printOpOnDiagnostic(false);
+  getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    std::string node = describeNode(diagnostic.getLocation());
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && error_.empty())
+      error_ = (node.empty() ? "" : node + ": ") + diagnostic.str();
+  });
+}
+
+void Context::check(LogicalResult result) {
+  std::string error = std::exchange(error_, "");
+  if (failed(result))
+    throw Error(error);
+}
+
+} // namespace dx

@@ -1,0 +1,131 @@
+#include "frontend/passes.h"
+#include "frontend/rewriting.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace dx::npu;
+
+namespace dx {
+
+#define GEN_PASS_DEF_DECOMPOSE
+#include "frontend/passes.h.inc"
+
+namespace {
+
+/// This many values of 32 bits fill a quarter of the smallest built-in SRAM.
+constexpr int64_t kLongestReduction = 4096;
+/// One table follows 1/x to about 0.02% over this ratio of inputs.
+constexpr double kTableRatio = 16;
+
+Dims paddingAfter(PadOp op) {
+  Dims after(shapeOf(op));
+  for (auto [size, inner, before] : llvm::zip(after, shapeOf(op.getInput()), op.getOrigin()))
+    size -= inner + before;
+  return after;
+}
+
+/// Has the op's convolutions generate the zeros themselves.
+LogicalResult foldPadIntoWindows(PadOp op, PatternRewriter &rewriter) {
+  DimsRef before = op.getOrigin();
+  Dims after = paddingAfter(op);
+  if (!op.getValue().isZero() || before.size() != 4 || before[0] + after[0] + before[3] + after[3])
+    return rewriter.notifyMatchFailure(op, "it does not put zeros around an image");
+  auto padsWithZeros = [](Operation *user) {
+    return isa<ConvOp>(user) || (isa<PoolOp>(user) && cast<PoolOp>(user).accumulates());
+  };
+  auto user = llvm::find_if(op->getUsers(), padsWithZeros);
+  if (user == op->user_end())
+    return rewriter.notifyMatchFailure(op, "no user pads with zeros");
+  Operation *windows = *user;
+  Dims pads = {before[1], before[2], after[1], after[2]};
+  if (auto own = windows->getAttrOfType<DenseI64ArrayAttr>("pads"))
+    llvm::transform(pads, pads.begin(), [&, i = 0](int64_t pad) mutable { return pad + own[i++]; });
+  rewriter.modifyOpInPlace(windows, [&] {
+    windows->setOperand(0, op.getInput());
+    windows->setAttr("pads", rewriter.getDenseI64ArrayAttr(pads));
+  });
+  return success();
+}
+
+LogicalResult padByConcatenation(PadOp op, PatternRewriter &rewriter) {
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value result = op.getInput();
+  for (auto [axis, before, after] : llvm::enumerate(op.getOrigin(), paddingAfter(op))) {
+    SmallVector<Value> parts = {result};
+    auto addBorder = [&](int64_t width, Value *where) {
+      Dims shape(shapeOf(result));
+      shape[axis] = width;
+      if (width > 0)
+        parts.insert(where, builder.constant(Tensor::filled(DType::F32, shape,
+                                                            op.getValue().convertToFloat())));
+    };
+    addBorder(before, parts.begin());
+    addBorder(after, parts.end());
+    result = builder.concat(parts, axis);
+  }
+  return replace(rewriter, op, result);
+}
+
+/// 1/x for x from 1 to `largest`. Knots lie evenly, so one table would be coarse near 1. Instead
+/// each table covers a part of the range, and adds its share to the result of the one above it.
+Value reciprocal(GraphBuilder &builder, Value input, double largest) {
+  int tables = std::max(1, static_cast<int>(std::ceil(std::log(largest) / std::log(kTableRatio))));
+  Value result;
+  for (int i = tables; i > 0; --i) {
+    double low = std::pow(largest, static_cast<double>(i - 1) / tables);
+    double high = std::pow(largest, static_cast<double>(i) / tables);
+    Formula share = 1 / clamp(Formula(), low, high) - (result ? 1 / high : 0);
+    result = builder.pin(builder.pointwise(input, {.function = share, .addend = result, .addAfter = true}),
+                         16, {{0, 1 / low}});
+  }
+  return result;
+}
+
+LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
+  GraphBuilder builder = builderFor(rewriter, {op});
+  auto axis = static_cast<int64_t>(op.getAxis());
+  auto length = static_cast<float>(shapeOf(op)[axis]);
+  if (length == 1)
+    return replace(rewriter, op, builder.constant(Tensor::filled(DType::F32, shapeOf(op), 1)));
+  Stage exponential{.function = Formula::call("exp", {min(Formula(), 0)}),
+                    .addend = builder.reduce(Combine::Max, op.getInput(), {axis}),
+                    .addendScale = -1};
+  Value terms = builder.pin(builder.pointwise(op.getInput(), exponential), 16, {{0, 1}});
+  Value sum = builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {});
+  Value inverse = reciprocal(builder, builder.pin(sum, 32, {{0, length}}), length);
+  return replace(rewriter, op, builder.mul(terms, inverse));
+}
+
+LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
+  if (op.getCount() <= kLongestReduction)
+    return rewriter.notifyMatchFailure(op, "it is short enough");
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value input = op.getInput();
+  Dims axes;
+  for (auto [axis, from, to] : llvm::enumerate(shapeOf(input), shapeOf(op)))
+    if (from != to)
+      axes.push_back(static_cast<int64_t>(axis));
+
+  int64_t length = shapeOf(input)[axes[0]];
+  SmallVector<Value> parts;
+  for (int64_t first = 0; first < length; first += kLongestReduction) {
+    Value piece = builder.slice(input, axes[0], first, std::min(kLongestReduction, length - first));
+    Value part = builder.reduce(op.getCombine(), piece, axes[0]);
+    parts.push_back(op.accumulates() ? builder.pin(builder.pointwise(part, {}), 32) : part);
+  }
+  return replace(rewriter, op, builder.reduce(op.getCombine(), builder.concat(parts, axes[0]), axes));
+}
+
+struct Decompose : impl::DecomposeBase<Decompose> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add(foldPadIntoWindows, /*benefit=*/2).add(padByConcatenation);
+    patterns.add(decomposeSoftmax).add(splitLongReduction);
+    if (failed(rewriteGreedily(getOperation(), std::move(patterns))))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace dx

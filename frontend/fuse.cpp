@@ -1,0 +1,260 @@
+#include "frontend/passes.h"
+#include "frontend/rewriting.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace dx::npu;
+
+namespace dx {
+
+#define GEN_PASS_DEF_FUSE
+#include "frontend/passes.h.inc"
+
+namespace {
+
+/// Formulas that use a term many times would otherwise grow exponentially in print.
+constexpr int64_t kLongestFormula = 256;
+
+bool isPinned(Operation *op) { return op->hasAttr(kBits); }
+
+Formula combined(Combine combine, const Formula &a, const Formula &b) {
+  return Formula::call(nameOf(combine), {a, b});
+}
+
+/// A uniform stage's function of its input, its addend aside.
+Formula wholeFunction(const Stage &stage) {
+  Formula x;
+  x = stage.scale[0] == 1 ? x : x * stage.scale[0];
+  return stage.function.of(stage.bias[0] == 0 ? x : x + stage.bias[0]);
+}
+
+/// Follows the stage's argument with `* scale + bias`.
+void appendLine(Stage &stage, const Stage &line) {
+  size_t channels = std::max({stage.scale.size(), stage.bias.size(), line.scale.size(), line.bias.size()});
+  std::vector<float> scale;
+  std::vector<float> bias;
+  for (int64_t c = 0; std::cmp_less(c, channels); ++c) {
+    scale.push_back(stage.scaleAt(c) * line.scaleAt(c));
+    bias.push_back(stage.biasAt(c) * line.scaleAt(c) + line.biasAt(c));
+  }
+  stage.scale = scale;
+  stage.bias = bias;
+}
+
+/// The one stage that does `inner` and then `outer`, if there is one.
+std::optional<Stage> merged(Stage inner, const Stage &outer) {
+  if (inner.addend && outer.addend)
+    return std::nullopt;
+  if (inner.function.isIdentity() && (!inner.addend || outer.scale.size() == 1)) {
+    appendLine(inner, outer);
+    inner.function = outer.function;
+    inner.addendScale *= outer.scale[0];
+    inner.addAfter = outer.addAfter;
+  } else {
+    bool addsBetween = inner.addAfter || (outer.addend && !outer.addAfter && !outer.function.isIdentity());
+    if (addsBetween || !outer.isUniform())
+      return std::nullopt;
+    inner.function = wholeFunction(outer).of(inner.function);
+    inner.addAfter = static_cast<bool>(outer.addend);
+  }
+  if (outer.addend) {
+    inner.addend = outer.addend;
+    inner.addendScale = outer.addendScale;
+  }
+  return inner.function.length() <= kLongestFormula ? std::optional(inner) : std::nullopt;
+}
+
+/// Puts a stage in the place of `op`, pinned as that was.
+LogicalResult replaceStage(PatternRewriter &rewriter, Operation *op, Value stage) {
+  stage.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  return replace(rewriter, op, stage);
+}
+
+LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {
+  auto inner = soleProducer<PointwiseOp>(op.getInput());
+  std::optional<Stage> stage =
+      inner && !isPinned(inner) ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
+  if (!stage)
+    return rewriter.notifyMatchFailure(op, "no stage before it can do its work too");
+  return replaceStage(rewriter, op, builderFor(rewriter, {inner, op}).pointwise(inner.getInput(), *stage));
+}
+
+LogicalResult straightenFunction(PointwiseOp op, PatternRewriter &rewriter) {
+  Stage stage = Stage::of(op);
+  auto line = stage.function.asLine();
+  if (!line || stage.function.isIdentity())
+    return rewriter.notifyMatchFailure(op, "its function is not a line");
+  appendLine(stage, {.scale = {line->first}, .bias = {line->second}});
+  stage.addendScale *= stage.addAfter ? 1 : line->first;
+  stage.function = {};
+  return replaceStage(rewriter, op, builderFor(rewriter, {op}).pointwise(op.getInput(), stage));
+}
+
+LogicalResult dropIdleStage(PointwiseOp op, PatternRewriter &rewriter) {
+  Stage stage = Stage::of(op);
+  if (isPinned(op) || stage.addend || !stage.isUniform() || !wholeFunction(stage).isIdentity())
+    return rewriter.notifyMatchFailure(op, "it does something");
+  return replace(rewriter, op, op.getInput());
+}
+
+LogicalResult foldScaleIntoWeights(PointwiseOp op, PatternRewriter &rewriter) {
+  auto conv = soleProducer<ConvOp>(op.getInput());
+  Stage stage = Stage::of(op);
+  if (!conv || stage.scale == std::vector<float>{1})
+    return rewriter.notifyMatchFailure(op, "it does not scale a convolution");
+  Tensor weights = constantOf(conv.getWeights()).clone();
+  for (int64_t c = 0; c < weights.size(0); ++c)
+    for (float &weight : weights.slice(0, c, 1).values<float>())
+      weight *= stage.scaleAt(c);
+  rewriter.setInsertionPoint(conv);
+  Value scaled = builderFor(rewriter, {conv}).constant(weights);
+  rewriter.modifyOpInPlace(conv, [&] { conv.getWeightsMutable().assign(scaled); });
+  rewriter.modifyOpInPlace(op, [&] { op.setScale({1}); });
+  return success();
+}
+
+/// Whether a stage that takes `value` costs no command of its own.
+bool hasRoomForStage(Value value) {
+  if (auto reshape = soleProducer<ReshapeOp>(value))
+    return hasRoomForStage(reshape.getInput());
+  auto stage = soleProducer<PointwiseOp>(value);
+  return stage ? !stage.getAddend() && !isPinned(stage) : value.hasOneUse() && isAccumulator(value);
+}
+
+/// `stage(reshape(x))` to `reshape(stage(x))`, so that it can join the op that makes `x`.
+LogicalResult hoistAboveReshape(PointwiseOp op, PatternRewriter &rewriter) {
+  auto reshape = soleProducer<ReshapeOp>(op.getInput());
+  if (!reshape || !hasRoomForStage(reshape) || isPinned(op))
+    return rewriter.notifyMatchFailure(op, "it would join nothing above a reshape");
+  Value source = reshape.getInput();
+  Stage stage = Stage::of(op);
+  if ((!stage.isUniform() && channelsOf(source) != channelsOf(op)) ||
+      (stage.addend && shapeOf(stage.addend) != shapeOf(op)))
+    return rewriter.notifyMatchFailure(op, "it depends on the new shape");
+  GraphBuilder builder = builderFor(rewriter, {op});
+  if (stage.addend)
+    stage.addend = builder.reshape(stage.addend, shapeOf(source));
+  Value result = builder.pointwise(source, stage);
+  return replace(rewriter, op, builderFor(rewriter, {reshape}).reshape(result, shapeOf(op)));
+}
+
+/// One value for all of `result`, or one for each of its channels, if `value` is such a constant.
+std::vector<float> channelConstants(Value value, Value result) {
+  Tensor tensor = constantOf(value);
+  if (!tensor || !llvm::all_of(tensor.values<float>(), [](float x) { return !std::isnan(x); }))
+    return {};
+  if (llvm::all_equal(tensor.values<float>()))
+    return {tensor.values<float>().front()};
+  bool byChannel = tensor.size() == tensor.channels() && tensor.size() == channelsOf(result);
+  return byChannel ? tensor.toVector<float>() : std::vector<float>();
+}
+
+LogicalResult absorbConstant(BinaryOp op, PatternRewriter &rewriter) {
+  bool onLeft = channelConstants(op.getRhs(), op).empty();
+  std::vector<float> values = channelConstants(onLeft ? op.getLhs() : op.getRhs(), op);
+  Combine combine = op.getCombine();
+  bool bounds = combine == Combine::Min || combine == Combine::Max;
+  if (values.empty() || (bounds && values.size() > 1))
+    return rewriter.notifyMatchFailure(op, "it has no constant that a stage can hold");
+  Stage stage;
+  if (bounds)
+    stage.function = combined(combine, Formula(), values[0]);
+  else
+    (combine == Combine::Mul ? stage.scale : stage.bias) = values;
+  if (combine == Combine::Sub)
+    for (float &value : onLeft ? stage.scale : stage.bias)
+      value = -value;
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value input = builder.broadcast(onLeft ? op.getRhs() : op.getLhs(), shapeOf(op));
+  return replace(rewriter, op, builder.pointwise(input, stage));
+}
+
+/// A value as a function of an earlier one, through `stages`.
+struct Derivation {
+  Value source;
+  Formula function;
+  SmallVector<Operation *> stages;
+};
+
+SmallVector<Derivation> derivationsOf(Value value) {
+  SmallVector<Derivation> found = {{value}};
+  while (auto op = found.back().source.getDefiningOp<PointwiseOp>()) {
+    if (op.getAddend() || !op.isUniform() || isPinned(op) || found.size() > 8)
+      break;
+    Derivation next{op.getInput(), found.back().function.of(wholeFunction(Stage::of(op))), {op}};
+    next.stages.append(found.back().stages);
+    found.push_back(next);
+  }
+  return found;
+}
+
+/// `f(x) * g(x)` and the like to one function of `x`.
+LogicalResult joinFunctions(BinaryOp op, PatternRewriter &rewriter) {
+  for (const Derivation &left : derivationsOf(op.getLhs()))
+    for (const Derivation &right : derivationsOf(op.getRhs())) {
+      if (left.source != right.source)
+        continue;
+      Formula function = combined(op.getCombine(), left.function, right.function);
+      if (function.length() > kLongestFormula)
+        continue;
+      SmallVector<Operation *> ops = left.stages;
+      ops.append(right.stages);
+      ops.push_back(op);
+      return replace(rewriter, op, builderFor(rewriter, ops).map(left.source, function));
+    }
+  return rewriter.notifyMatchFailure(op, "its operands are not functions of one tensor");
+}
+
+/// A sum of two tensors is a stage on one, with the other as its addend.
+LogicalResult addInStage(BinaryOp op, PatternRewriter &rewriter) {
+  if (op.getCombine() != Combine::Add && op.getCombine() != Combine::Sub)
+    return rewriter.notifyMatchFailure(op, "it is not a sum");
+  // The stage joins the operand that is ready last, so that the other need not wait for it.
+  auto merit = [&](Value value) {
+    return std::pair(shapeOf(value) == shapeOf(op), hasRoomForStage(value));
+  };
+  Operation *left = op.getLhs().getDefiningOp();
+  Operation *right = op.getRhs().getDefiningOp();
+  bool onRight = merit(op.getLhs()) != merit(op.getRhs())
+                     ? merit(op.getRhs()) > merit(op.getLhs())
+                     : left && right && left->isBeforeInBlock(right) && !isa<ConstantOp>(right);
+  float sign = op.getCombine() == Combine::Sub ? -1 : 1;
+  Stage stage{.scale = {onRight ? sign : 1},
+              .addend = onRight ? op.getLhs() : op.getRhs(),
+              .addendScale = onRight ? 1 : sign};
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value input = builder.broadcast(onRight ? op.getRhs() : op.getLhs(), shapeOf(op));
+  return replace(rewriter, op, builder.pointwise(input, stage));
+}
+
+void giveAccumulatorsStages(func::FuncOp function) {
+  for (auto op : llvm::to_vector(function.getOps<Accumulating>())) {
+    Value sums = op->getResult(0);
+    auto stage = sums.hasOneUse() ? dyn_cast<PointwiseOp>(*sums.user_begin()) : nullptr;
+    if (!op.accumulates() || (stage && stage.getInput() == sums))
+      continue;
+    OpBuilder after(op->getNextNode());
+    Value stored = GraphBuilder(after, op.getLoc()).pointwise(sums, {});
+    sums.replaceAllUsesExcept(stored, stored.getDefiningOp());
+  }
+}
+
+struct Fuse : impl::FuseBase<Fuse> {
+  void runOnOperation() override {
+    // Sums of two tensors wait, because `x + f(x)` is better as one function.
+    for (bool sums : {false, true}) {
+      RewritePatternSet patterns(&getContext());
+      patterns.add(mergeStages).add(straightenFunction).add(dropIdleStage).add(mergeReshapes);
+      patterns.add(hoistAboveReshape).add(absorbConstant, 2).add(joinFunctions, 2);
+      if (sums)
+        patterns.add(addInStage).add(foldScaleIntoWeights);
+      if (failed(rewriteGreedily(getOperation(), std::move(patterns))))
+        return signalPassFailure();
+    }
+    giveAccumulatorsStages(getOperation());
+  }
+};
+
+} // namespace
+} // namespace dx

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "support/files.h"
+#include "support/tensor.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace dx {
+
+/// An ONNX model, with its functions inlined.
+struct OnnxModel {
+  onnx::ModelProto proto;
+  /// Where its external data lies.
+  Path folder;
+
+  /// Throws an Error that tells an empty file, a Git LFS pointer and a cut model apart.
+  static OnnxModel read(const Path &path);
+
+  /// The version of a domain's ops, or 0 if the model does not import it.
+  int opset(const std::string &domain = "") const;
+  Tensor tensorOf(const onnx::TensorProto &tensor) const;
+};
+
+inline bool isStandardDomain(const std::string &domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+} // namespace dx

@@ -1,0 +1,195 @@
+// Ops that only move values.
+#include "frontend/onnx/node.h"
+
+#include "runtime/onnx_types.h"
+
+using mlir::Value;
+
+namespace dx {
+
+static Results identity(Node &node) { return node.input(); }
+
+static Results dropout(Node &node) {
+  Node::require(node.knownScalar(2, 0) == 0 || node.knownScalar(1, 0.5) == 0,
+                "it is in training mode; export the model after calling eval()");
+  return node.input();
+}
+
+static Results cast(Node &node) {
+  Node::require(dtypeOfOnnx(static_cast<int>(node.integer("to"))) == DType::F32,
+                "it makes integers at run time");
+  return node.input();
+}
+
+static Results reshape(Node &node) {
+  Dims shape = node.integers("shape", 1);
+  for (auto [size, old] : llvm::zip(shape, node.shape()))
+    size = size == 0 && node.integer("allowzero") == 0 ? old : size;
+  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    *open = product(node.shape()) / std::max<int64_t>(1, product(shape));
+  }
+  return node.reshape(node.input(), shape);
+}
+
+static Results flatten(Node &node) {
+  size_t axis = std::cmp_equal(node.integer("axis"), node.rank()) ? node.rank() : node.axis();
+  int64_t rows = product(DimsRef(node.shape()).take_front(axis));
+  return node.reshape(node.input(), {rows, product(node.shape()) / rows});
+}
+
+/// For each of `rank` axes, whether `axes` names it.
+static std::vector<bool> namedAxes(DimsRef axes, size_t rank) {
+  std::vector<bool> named(rank);
+  for (int64_t axis : axes)
+    named[Node::axisIn(axis, rank)] = true;
+  return named;
+}
+
+static Results squeeze(Node &node) {
+  Dims axes = node.integers("axes", 1);
+  Dims shape;
+  for (auto [size, named] : llvm::zip(node.shape(), namedAxes(axes, node.rank())))
+    if (axes.empty() ? size != 1 : !named)
+      shape.push_back(size);
+  return node.reshape(node.input(), shape);
+}
+
+static Results unsqueeze(Node &node) {
+  Dims axes = node.integers("axes", 1);
+  Dims shape = node.shape();
+  for (auto [axis, named] : llvm::enumerate(namedAxes(axes, node.rank() + axes.size())))
+    if (named)
+      shape.insert(shape.begin() + std::min(axis, shape.size()), 1);
+  return node.reshape(node.input(), shape);
+}
+
+static Results transpose(Node &node) {
+  return node.transpose(node.input(), node.integers("perm", Dims(llvm::reverse(identityOrder(node.rank())))));
+}
+
+static Results expand(Node &node) {
+  return node.broadcast(node.input(), npu::broadcastShape(node.shape(), node.integers("shape", 1)));
+}
+
+static Results concat(Node &node) {
+  llvm::SmallVector<Value> parts;
+  for (size_t i = 0; i < node.inputCount(); ++i)
+    if (product(node.shape(i)) > 0)
+      parts.push_back(node.input(i));
+  return node.concat(parts, Node::axisIn(node.integer("axis"), npu::shapeOf(parts.front()).size()));
+}
+
+static Results split(Node &node) {
+  size_t axis = node.axis();
+  int64_t length = node.shape()[axis];
+  Dims even(node.outputCount(), ceilDiv(length, node.outputCount()));
+  even.back() -= even[0] * node.outputCount() - length;
+  Results results;
+  int64_t first = 0;
+  for (int64_t count : node.integers("split", 1, even)) {
+    results.push_back(node.slice(node.input(), axis, first, count));
+    first += count;
+  }
+  return results;
+}
+
+/// The entries of an axis at these positions. Each evenly rising run of them is one slice.
+static Value take(Node &node, Value input, size_t axis, DimsRef positions) {
+  llvm::SmallVector<Value> parts;
+  while (!positions.empty()) {
+    int64_t step = positions.size() > 1 ? std::max<int64_t>(1, positions[1] - positions[0]) : 1;
+    size_t count = 1;
+    while (count < positions.size() && positions[count] == positions[count - 1] + step)
+      ++count;
+    parts.push_back(node.slice(input, axis, positions[0], static_cast<int64_t>(count), step));
+    positions = positions.drop_front(count);
+  }
+  return node.concat(parts, axis);
+}
+
+/// The positions of Python's `[start:end:step]` on an axis of this length.
+static Dims slicePositions(int64_t start, int64_t end, int64_t step, int64_t length) {
+  Node::require(step != 0, "a step is zero");
+  step = std::clamp(step, -length, length);
+  start = std::clamp<int64_t>(start < 0 ? start + length : start, 0, step > 0 ? length : length - 1);
+  end = std::clamp<int64_t>(end < 0 ? end + length : end, step > 0 ? 0 : -1, length);
+  Dims positions;
+  for (int64_t at = start; step > 0 ? at < end : at > end; at += step)
+    positions.push_back(at);
+  Node::require(!positions.empty(), "its result is empty");
+  return positions;
+}
+
+static Results slice(Node &node) {
+  Dims starts = node.integers("starts", 1);
+  Value result = node.input();
+  for (auto [start, end, named, step] :
+       llvm::zip(starts, node.integers("ends", 2), node.integers("axes", 3, identityOrder(starts.size())),
+                 node.integers("steps", 4, Dims(starts.size(), 1)))) {
+    size_t axis = Node::axisIn(named, node.rank());
+    result = take(node, result, axis, slicePositions(start, end, step, node.shape()[axis]));
+  }
+  return result;
+}
+
+/// The position inside an axis that a position outside it repeats.
+static int64_t paddingSource(const std::string &mode, int64_t position, int64_t length) {
+  if (mode == "edge" || length == 1)
+    return std::clamp<int64_t>(position, 0, length - 1);
+  int64_t period = mode == "wrap" ? length : 2 * length - 2;
+  position = (position % period + period) % period;
+  return position < length ? position : period - position;
+}
+
+static Value repeatEdges(Node &node, Value input, size_t axis, int64_t before, int64_t after) {
+  int64_t length = npu::shapeOf(input)[axis];
+  llvm::SmallVector<Value> parts;
+  for (auto [first, end] : {std::pair(-before, int64_t{0}), {0, length}, {length, length + after}}) {
+    Dims positions;
+    for (int64_t position = first; position < end; ++position)
+      positions.push_back(paddingSource(node.text("mode"), position, length));
+    if (!positions.empty())
+      parts.push_back(take(node, input, axis, positions));
+  }
+  return node.concat(parts, axis);
+}
+
+static Results pad(Node &node) {
+  Dims pads = node.integers("pads", 1);
+  Dims axes = node.integers("axes", 3, identityOrder(node.rank()));
+  Node::require(pads.size() == 2 * axes.size(), "it does not have two pads for each axis");
+  Dims before(node.rank(), 0);
+  Dims after(node.rank(), 0);
+  Value result = node.input();
+  for (auto [i, named] : llvm::enumerate(axes)) {
+    size_t axis = Node::axisIn(named, node.rank());
+    // Negative pads cut.
+    int64_t front = std::max<int64_t>(0, -pads[i]);
+    int64_t back = std::max<int64_t>(0, -pads[i + axes.size()]);
+    result = node.slice(result, axis, front, node.shape()[axis] - front - back);
+    before[axis] = pads[i] + front;
+    after[axis] = pads[i + axes.size()] + back;
+    if (node.text("mode") != "constant")
+      result = repeatEdges(node, result, axis, std::exchange(before[axis], 0), std::exchange(after[axis], 0));
+  }
+  return node.pad(result, before, after, node.knownScalar(2, node.real("value")));
+}
+
+void addMovement(Converters &converters) {
+  converters.insert({{"Cast", cast},
+                     {"Concat", concat},
+                     {"Dropout", dropout},
+                     {"Expand", expand},
+                     {"Flatten", flatten},
+                     {"Identity", identity},
+                     {"Pad", pad},
+                     {"Reshape", reshape},
+                     {"Slice", slice},
+                     {"Split", split},
+                     {"Squeeze", squeeze},
+                     {"Transpose", transpose},
+                     {"Unsqueeze", unsqueeze}});
+}
+
+} // namespace dx

@@ -1,0 +1,82 @@
+#include "quant/encodings.h"
+
+#include "runtime/ports.h"
+#include "support/error.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace dx {
+
+/// Keeps scales, and their products, far from zero.
+static constexpr double kNarrowestRange = 1e-20;
+
+static func::FuncOp ownerOf(BlockArgument argument) {
+  return cast<func::FuncOp>(argument.getOwner()->getParentOp());
+}
+
+static Attribute annotation(Value value, StringRef name) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return ownerOf(argument).getArgAttr(argument.getArgNumber(), name);
+  return value.getDefiningOp()->getAttr(name);
+}
+
+npu::RangeAttr rangeOf(Value value) {
+  return dyn_cast_if_present<npu::RangeAttr>(annotation(value, npu::kRange));
+}
+
+int bitsOf(Value value) {
+  auto bits = dyn_cast_if_present<IntegerAttr>(annotation(value, npu::kBits));
+  return bits ? static_cast<int>(bits.getInt()) : 8;
+}
+
+void annotate(Value value, StringRef name, Attribute attribute) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    ownerOf(argument).setArgAttr(argument.getArgNumber(), name, attribute);
+  else
+    value.getDefiningOp()->setAttr(name, attribute);
+}
+
+npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
+  npu::Encoding encoding{bits <= 8 ? DType::U8 : bits <= 16 ? DType::I16 : DType::I32};
+  auto lowest = static_cast<double>(lowestOf(encoding.storage));
+  double steps = static_cast<double>(highestOf(encoding.storage)) - lowest;
+  for (Range range : ranges) {
+    double low = std::min(range.low, 0.0);
+    double high = std::max(range.high, 0.0);
+    // A tensor that was always zero gets a harmless range, in case it is not always zero in use.
+    if (high - low < kNarrowestRange)
+      high = 1;
+    bool roomy = encoding.storage == DType::I32;
+    // Scales are floats, as in ONNX, so that every reader of one gets the same value.
+    auto scale = static_cast<float>(roomy ? std::max(-low, high) * 0x1p-22 : (high - low) / steps);
+    encoding.scales.push_back(scale);
+    encoding.zeros.push_back(roomy ? 0 : static_cast<int32_t>(lowest + std::min(std::round(-low / scale), steps)));
+  }
+  return encoding;
+}
+
+npu::Encoding annotatedEncoding(Value value) {
+  npu::RangeAttr range = rangeOf(value);
+  if (!range || (range.getLow().size() != 1 && range.getLow().size() != npu::channelsOf(value)))
+    throw Error("it has no range, or not one for each channel", "", "run npu-calibrate first");
+  std::vector<Range> ranges;
+  for (auto [low, high] : llvm::zip(range.getLow().asArrayRef(), range.getHigh().asArrayRef()))
+    ranges.push_back({low, high});
+  return encodingFor(ranges, bitsOf(value));
+}
+
+Tensor encode(const Tensor &tensor, const npu::Encoding &encoding) {
+  // The host's own conversion, so that constants and inputs round alike.
+  proto::Port port;
+  Dims shape = tensor.shape();
+  port.mutable_shape()->Assign(shape.begin(), shape.end());
+  port.mutable_scale()->Assign(encoding.scales.begin(), encoding.scales.end());
+  port.mutable_zero_point()->Assign(encoding.zeros.begin(), encoding.zeros.end());
+  Tensor stored(encoding.storage, shape);
+  store(port, tensor, stored);
+  return stored;
+}
+
+} // namespace dx

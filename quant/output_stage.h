@@ -1,0 +1,19 @@
+#pragma once
+
+#include "quant/quantizer.h"
+
+namespace dx {
+
+/// The constants of an npu.rescale. Those that it does not need are absent.
+struct IntegerStage {
+  StageSettings settings;
+  Tensor scale;
+  Tensor addendScale;
+  Tensor table;
+  Tensor outputScale;
+};
+
+IntegerStage quantizeStage(const npu::Stage &stage, const Meaning &input,
+                           const std::optional<Meaning> &addend, const npu::Encoding &output);
+
+} // namespace dx

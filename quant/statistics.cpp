@@ -1,0 +1,97 @@
+#include "quant/statistics.h"
+
+#include "kernels/real.h"
+#include "support/error.h"
+
+#include <bit>
+#include <cmath>
+
+namespace dx {
+
+/// A bin is a sign, an exponent and five bits of mantissa, so it is at most 3% wide.
+static constexpr int kDroppedBits = 18;
+static constexpr int64_t kBins = int64_t{1} << (32 - kDroppedBits);
+/// A larger tensor is sampled evenly.
+static constexpr int64_t kCountedValues = 1 << 15;
+/// How much of a moving average survives each sample.
+static constexpr double kDecay = 0.9;
+
+RangeMethod parseRangeMethod(const std::string &name) {
+  static const std::map<std::string, RangeMethod> methods = {
+      {"minmax", RangeMethod::MinMax}, {"ema", RangeMethod::Ema}, {"mse", RangeMethod::Mse}};
+  if (!methods.contains(name))
+    throw Error(std::format("unknown calibration method '{}'", name), "",
+                "choose from minmax, ema and mse");
+  return methods.at(name);
+}
+
+static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tensor) {
+  // A step that shares no factor with the channels visits them all.
+  int64_t step = ceilDiv(tensor.size(), kCountedValues);
+  while (std::gcd(step, tensor.channels()) != 1)
+    ++step;
+  std::vector<uint16_t> counts(kBins);
+  for (int64_t i = 0; i < tensor.size(); i += step)
+    ++counts[std::bit_cast<uint32_t>(tensor.data<float>()[i]) >> kDroppedBits];
+  std::vector<std::pair<uint16_t, int64_t>> histogram;
+  for (auto [bin, count] : llvm::enumerate(counts))
+    if (count > 0)
+      histogram.emplace_back(bin, count);
+  return histogram;
+}
+
+Observation Observation::of(const Tensor &tensor, RangeMethod method) {
+  kernels::real::ChannelRanges channels = kernels::real::channelRanges(tensor);
+  Observation result{{*llvm::min_element(channels.low), *llvm::max_element(channels.high)},
+                     channels.finite};
+  if (method == RangeMethod::Mse)
+    result.histogram = histogramOf(tensor);
+  return result;
+}
+
+void Statistics::add(const Observation &observation) {
+  Range range = observation.range;
+  if (samples_++ == 0)
+    extremes_ = average_ = range;
+  extremes_ = {std::min(extremes_.low, range.low), std::max(extremes_.high, range.high)};
+  average_ = {std::lerp(range.low, average_.low, kDecay), std::lerp(range.high, average_.high, kDecay)};
+  for (auto [bin, count] : observation.histogram)
+    histogram_[bin] += count;
+}
+
+double Statistics::squaredError(Range range, int bits) const {
+  double step = (std::max(range.high, 0.0) - std::min(range.low, 0.0)) / (std::ldexp(1, bits) - 1);
+  double error = 0;
+  for (auto [bin, count] : histogram_) {
+    double middle = std::bit_cast<float>((uint32_t{bin} << kDroppedBits) | 1U << (kDroppedBits - 1));
+    double value = std::clamp(middle, extremes_.low, extremes_.high);
+    double clipped = value - std::clamp(value, range.low, range.high);
+    // Zero is exact, so a value near it errs by no more than its own size.
+    error += static_cast<double>(count) * (clipped * clipped + std::min(step * step / 12, value * value));
+  }
+  return error;
+}
+
+Range Statistics::leastSquaredError(int bits) const {
+  constexpr int candidates = 48;
+  Range best = extremes_;
+  double least = squaredError(best, bits);
+  for (double Range::*end : {&Range::high, &Range::low, &Range::high})
+    for (int i = 0; i < candidates && extremes_.*end != 0; ++i) {
+      Range range = best;
+      range.*end = extremes_.*end * std::exp2(-i / 16.0);
+      double error = range.low <= range.high ? squaredError(range, bits) : least;
+      if (error < least)
+        std::tie(best, least) = std::pair(range, error);
+    }
+  return best;
+}
+
+Range Statistics::choose(RangeMethod method, int bits) const {
+  // Wide types round so finely that clipping can only lose.
+  if (method == RangeMethod::MinMax || bits > 8)
+    return extremes_;
+  return method == RangeMethod::Ema ? average_ : leastSquaredError(bits);
+}
+
+} // namespace dx

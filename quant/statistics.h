@@ -1,0 +1,46 @@
+// What calibration remembers of a tensor, and the range that each method draws from it.
+#pragma once
+
+#include "support/tensor.h"
+
+#include <map>
+
+namespace dx {
+
+enum class RangeMethod : uint8_t { MinMax, Ema, Mse };
+
+/// Throws, with the choices, if `name` is none.
+RangeMethod parseRangeMethod(const std::string &name);
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+/// One tensor of one sample.
+struct Observation {
+  Range range;
+  bool finite = true;
+  /// Bins by a float's leading bits. They need no range beforehand, and so one pass is enough.
+  std::vector<std::pair<uint16_t, int64_t>> histogram;
+
+  static Observation of(const Tensor &tensor, RangeMethod method);
+};
+
+class Statistics {
+public:
+  /// Samples must come in their order, on which a moving average depends.
+  void add(const Observation &observation);
+  Range choose(RangeMethod method, int bits) const;
+
+private:
+  double squaredError(Range range, int bits) const;
+  Range leastSquaredError(int bits) const;
+
+  int64_t samples_ = 0;
+  Range extremes_;
+  Range average_;
+  std::map<uint16_t, int64_t> histogram_;
+};
+
+} // namespace dx

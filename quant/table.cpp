@@ -1,0 +1,84 @@
+#include "quant/table.h"
+
+#include "support/arithmetic.h"
+
+#include <cmath>
+
+namespace dx {
+namespace {
+
+constexpr int kSegments = kTableKnots - 1;
+constexpr double kFraction = 1 << kTableFractionBits;
+
+/// A function whose results are kept within limits.
+struct Curve {
+  const Formula &function;
+  Range limits;
+
+  /// At `count` even steps. Where it is undefined, it has the nearest value at which it is not.
+  std::vector<float> sample(double first, double step, int count) const {
+    std::vector<float> values(count);
+    for (auto [i, value] : llvm::enumerate(values))
+      value = static_cast<float>(first + static_cast<double>(i) * step);
+    function.apply(values);
+    auto defined = llvm::find_if(values, [](float value) { return !std::isnan(value); });
+    float last = defined == values.end() ? 0 : *defined;
+    for (float &value : values)
+      last = value = std::clamp(std::isnan(value) ? last : value, static_cast<float>(limits.low),
+                                static_cast<float>(limits.high));
+    return values;
+  }
+
+  /// Going from `from` towards `to`, the last argument before the curve starts to change.
+  double endOfFlat(double from, double to, double tolerance) const {
+    constexpr int probes = 1024;
+    // Each round looks closer, so that a corner such as a clamp's ends up on a knot.
+    float flat = sample(from, (to - from) / probes, probes + 1).front();
+    for (int round = 0; round < 3; ++round) {
+      double step = (to - from) / probes;
+      std::vector<float> values = sample(from, step, probes + 1);
+      auto changed = llvm::find_if(values, [&](float value) { return std::abs(value - flat) > tolerance; });
+      if (changed == values.end() || changed == values.begin())
+        break;
+      to = from + static_cast<double>(changed - values.begin()) * step;
+      from = to - step;
+    }
+    return from;
+  }
+};
+
+/// The arguments that the knots span.
+Range chooseDomain(const Curve &curve, Range arguments, double tolerance) {
+  // The second round finds detail that was too narrow for the first to see.
+  for (int round = 0; round < 2; ++round) {
+    arguments.low = curve.endOfFlat(arguments.low, arguments.high, tolerance);
+    arguments.high = curve.endOfFlat(arguments.high, arguments.low, tolerance);
+  }
+  double width = std::max({arguments.high - arguments.low, std::abs(arguments.high) * 1e-3, 1e-20});
+  if (arguments.low > -width / kSegments || arguments.high < width / kSegments)
+    return {arguments.high - width, arguments.high};
+  // Many functions have a corner at zero, so that is a knot too.
+  double step = width / (kSegments - 1);
+  double low = std::floor(arguments.low / step) * step;
+  return {low, low + step * kSegments};
+}
+
+} // namespace
+
+Table tabulate(const Formula &function, Range arguments, Range results, double tolerance) {
+  // With a margin, the corner that the limits make lies where the output has saturated.
+  double margin = (results.high - results.low) / 16;
+  Curve curve{function, {results.low - margin, results.high + margin}};
+  Range domain = chooseDomain(curve, arguments, tolerance);
+  double step = (domain.high - domain.low) / kSegments;
+  std::vector<float> values = curve.sample(domain.low, step, kTableKnots);
+
+  auto [low, high] = std::ranges::minmax(values);
+  double centre = std::midpoint<double>(low, high);
+  double unit = std::max({(high - centre) / 32767, std::abs(centre) * 0x1p-21, tolerance / 16});
+  Tensor knots(DType::I16, {kTableKnots});
+  llvm::transform(values, knots.data<int16_t>(), [&](float value) { return std::lround((value - centre) / unit); });
+  return {knots, step / kFraction, std::midpoint(domain.low, domain.high), unit / kFraction, centre};
+}
+
+} // namespace dx

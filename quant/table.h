@@ -1,0 +1,21 @@
+#pragma once
+
+#include "quant/statistics.h"
+#include "support/formula.h"
+
+namespace dx {
+
+/// A function as the NPU looks it up. On each side, `real = integer * unit + centre`.
+struct Table {
+  Tensor knots;
+  double inputUnit;
+  double inputCentre;
+  double outputUnit;
+  double outputCentre;
+};
+
+/// Spends the knots on the `arguments` at which the function still changes by `tolerance`, and
+/// their bits on the `results` that can be stored.
+Table tabulate(const Formula &function, Range arguments, Range results, double tolerance);
+
+} // namespace dx
