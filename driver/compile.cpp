@@ -64,8 +64,10 @@ std::unique_ptr<Samples> openSamples(const CompileOptions &options, const Ports 
   if (options.randomCalibration)
     return std::make_unique<RandomSamples>(inputs);
   if (options.config.samples.path.empty())
-    throw Error("there are no samples to calibrate on", "neither the command nor a config names any",
-                "give --calibration_data PATH or a config's dataset_path; for timing only, --random_calibration");
+    throw Error("there are no samples to calibrate on",
+                "neither the command nor a config names any",
+                "give --calibration_data PATH or a config's dataset_path; for timing only, "
+                "--random_calibration");
   return std::make_unique<SampleFiles>(options.config.samples, inputs);
 }
 
@@ -80,8 +82,8 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
 }
 
 /// Fills `result`, but for its paths, and gives the bytes of the program and of the module.
-std::pair<std::string, std::string> build(OnnxModel model, const Target &target, const CompileOptions &options,
-                                          CompileResult &result) {
+std::pair<std::string, std::string> build(OnnxModel model, const Target &target,
+                                          const CompileOptions &options, CompileResult &result) {
   Pipeline pipeline(std::move(model), options);
   pipeline.run(createChannelsLast());
   pipeline.run(createDecompose());
@@ -114,9 +116,10 @@ CompileResult compile(const CompileOptions &options) {
   Target target = loadTarget(options.target);
   OnnxModel model = OnnxModel::read(options.model);
   std::string stem = options.model.stem();
-  CompileResult result{options.outputFolder / (stem + ".npu"), options.outputFolder / (stem + ".mlirbc")};
-  auto [program, module] =
-      concerning(options.model.string(), [&] { return build(std::move(model), target, options, result); });
+  CompileResult result{options.outputFolder / (stem + ".npu"),
+                       options.outputFolder / (stem + ".mlirbc")};
+  auto [program, module] = concerning(
+      options.model.string(), [&] { return build(std::move(model), target, options, result); });
   FileWriter files;
   files.add(result.module, module);
   files.add(result.program, program);

@@ -26,7 +26,8 @@ public:
     try {
       return value.is_null() ? std::nullopt : std::optional(value.get<T>());
     } catch (const Json::exception &error) {
-      throw Error(std::format("'{}' has the wrong type", key), messageOf(error), std::format("give {}", expected));
+      throw Error(std::format("'{}' has the wrong type", key), messageOf(error),
+                  std::format("give {}", expected));
     }
   }
 
@@ -36,7 +37,8 @@ public:
     for (const auto &entry : object_.items()) {
       for (llvm::StringRef key : known)
         if (key.edit_distance_insensitive(entry.key()) <= key.size() / 5)
-          throw Error(std::format("unknown key '{}'", entry.key()), "", std::format("did you mean '{}'?", key.str()));
+          throw Error(std::format("unknown key '{}'", entry.key()), "",
+                      std::format("did you mean '{}'?", key.str()));
       keys.push_back(entry.key());
     }
     return keys;
@@ -48,14 +50,16 @@ private:
 
 void readLoader(Section loader, Config &config) {
   config.samples.path = loader.take<std::string>("dataset_path", "a path in quotes").value_or("");
-  if (auto extensions = loader.take<std::vector<std::string>>("file_extensions", R"(a list such as ["jpg"])"))
+  if (auto extensions =
+          loader.take<std::vector<std::string>>("file_extensions", R"(a list such as ["jpg"])"))
     config.samples.extensions = *extensions;
   if (auto steps = loader.take<Json::array_t>("preprocessings", "a list of steps")) {
     config.samples.preprocessing = Json(*steps).dump();
     // Fail now on a step that is wrong, and name this file.
     Preprocessing checked(config.samples.preprocessing);
   }
-  llvm::append_range(config.ignored, loader.rest({"dataset_path", "file_extensions", "preprocessings"}));
+  llvm::append_range(config.ignored,
+                     loader.rest({"dataset_path", "file_extensions", "preprocessings"}));
 }
 
 Config parse(std::string_view text) {
@@ -63,7 +67,8 @@ Config parse(std::string_view text) {
   try {
     json = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception &error) {
-    throw Error("the config is not valid JSON", messageOf(error), "correct it there, and save it as UTF-8");
+    throw Error("the config is not valid JSON", messageOf(error),
+                "correct it there, and save it as UTF-8");
   }
   if (!json.is_object())
     throw Error("the config is not a JSON object", "", "follow the example in docs/config.md");
@@ -71,19 +76,24 @@ Config parse(std::string_view text) {
   Section top(json);
   Config config;
   using Shapes = std::map<std::string, std::vector<int64_t>>;
-  for (const auto &[name, shape] : top.take<Shapes>("inputs", R"(shapes by name, such as {"x": [1, 3, 224, 224]})").value_or(Shapes()))
+  for (const auto &[name, shape] :
+       top.take<Shapes>("inputs", R"(shapes by name, such as {"x": [1, 3, 224, 224]})")
+           .value_or(Shapes()))
     config.inputs[name] = Dims(DimsRef(shape));
   config.method = top.take<std::string>("calibration_method", "minmax, ema or mse, in quotes");
   if (config.method)
     parseRangeMethod(*config.method);
-  config.samples.limit = top.take<int64_t>("calibration_num", "a number").value_or(config.samples.limit);
+  config.samples.limit =
+      top.take<int64_t>("calibration_num", "a number").value_or(config.samples.limit);
   if (config.samples.limit < 1)
-    throw Error(std::format("'calibration_num' is {}", config.samples.limit), "", "use at least one sample");
+    throw Error(std::format("'calibration_num' is {}", config.samples.limit), "",
+                "use at least one sample");
   if (auto loader = top.take<Json::object_t>("default_loader", "an object"))
     readLoader(Section(*loader), config);
   if (top.take<Json::object_t>("ppu", "an object"))
     throw Error("'ppu' is not supported", "", "remove it to get the model's own outputs");
-  llvm::append_range(config.ignored, top.rest({"inputs", "calibration_method", "calibration_num", "default_loader"}));
+  llvm::append_range(config.ignored, top.rest({"inputs", "calibration_method", "calibration_num",
+                                               "default_loader"}));
   return config;
 }
 

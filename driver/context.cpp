@@ -17,7 +17,8 @@ DialectRegistry makeRegistry() {
   registerQuantization(registry);
   registerLowering(registry);
   // The passes have their own thread pool, and share a module's blobs.
-  registry.addExtension(+[](MLIRContext *context, npu::NpuDialect *) { context->disableMultithreading(); });
+  registry.addExtension(
+      +[](MLIRContext *context, npu::NpuDialect *) { context->disableMultithreading(); });
   return registry;
 }
 

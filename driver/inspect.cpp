@@ -35,9 +35,9 @@ static ProgramSummary summarize(const proto::Program &program, bool disassemble)
   for (auto [instruction, span] : llvm::zip(instructions, timing.spans)) {
     addCommand(summary, instruction);
     if (disassemble)
-      summary.disassembly.push_back(std::format("core {} #{} layer {} cycles {}-{} {}", instruction.command.core,
-                                                instruction.position, instruction.layer, span.start, span.end,
-                                                instruction.command.str()));
+      summary.disassembly.push_back(std::format(
+          "core {} #{} layer {} cycles {}-{} {}", instruction.command.core, instruction.position,
+          instruction.layer, span.start, span.end, instruction.command.str()));
   }
   return summary;
 }

@@ -12,7 +12,8 @@ Performance Performance::of(const proto::Program &program, const Timing &timing)
   const Target &target = program.target();
   auto cycles = static_cast<double>(std::max<int64_t>(timing.cycles, 1));
   auto macs = static_cast<double>(program.macs());
-  auto peak = static_cast<double>(target.cores() * target.matrix_inputs() * target.matrix_outputs());
+  auto peak =
+      static_cast<double>(target.cores() * target.matrix_inputs() * target.matrix_outputs());
   return {.target = target.name(),
           .randomCalibration = program.random_calibration(),
           .cycles = timing.cycles,
@@ -25,7 +26,8 @@ Performance Performance::of(const proto::Program &program, const Timing &timing)
 
 std::unique_ptr<Simulator> loadSimulator(const Path &program) {
   proto::Program contents = readProgram(program);
-  return concerning(program.string(), [&] { return std::make_unique<Simulator>(std::move(contents)); });
+  return concerning(program.string(),
+                    [&] { return std::make_unique<Simulator>(std::move(contents)); });
 }
 
 SampleFiles samplesFor(const proto::Program &program, const Path &path) {
@@ -45,10 +47,13 @@ static std::vector<Path> resultPaths(const SampleFiles &samples, const Path &fol
       taken.insert(std::filesystem::weakly_canonical(file.path));
   Path base = std::filesystem::weakly_canonical(std::filesystem::absolute(folder));
   for (const SampleFiles::File &file : samples.files()) {
-    Path name = uses[byStem(file.relative)] == 1 ? byStem(file.relative) : Path(file.relative) += ".npz";
+    Path name =
+        uses[byStem(file.relative)] == 1 ? byStem(file.relative) : Path(file.relative) += ".npz";
     if (!taken.insert(base / name).second)
-      throw Error(std::format("the results of '{}' would overwrite '{}'", file.path.string(), (folder / name).string()),
-                  "that file is an input, or holds the results of another", "choose another output folder");
+      throw Error(std::format("the results of '{}' would overwrite '{}'", file.path.string(),
+                              (folder / name).string()),
+                  "that file is an input, or holds the results of another",
+                  "choose another output folder");
     paths.push_back(folder / name);
   }
   return paths;
@@ -60,8 +65,10 @@ static std::string encodeResults(const Ports &ports, llvm::ArrayRef<std::vector<
   for (auto [index, port] : llvm::enumerate(ports)) {
     std::vector<Tensor> parts;
     for (const std::vector<Tensor> &outputs : samples)
-      parts.push_back(samples.size() > 1 && outputs[index].rank() == 0 ? outputs[index].reshape({1}) : outputs[index]);
-    if (llvm::none_of(results, [&](const NamedTensor &result) { return result.name == port.name(); }))
+      parts.push_back(samples.size() > 1 && outputs[index].rank() == 0 ? outputs[index].reshape({1})
+                                                                       : outputs[index]);
+    if (llvm::none_of(results,
+                      [&](const NamedTensor &result) { return result.name == port.name(); }))
       results.push_back({port.name(), parts.size() == 1 ? parts[0] : concatenate(parts, 0)});
   }
   return encodeNpz(results);
@@ -84,7 +91,8 @@ SimulateResult simulate(const SimulateOptions &options) {
   FileWriter writer;
   parallelFor(samples.size(), [&](int64_t sample, int worker) {
     std::optional<Memory> &memory = memories[worker];
-    std::vector<Tensor> outputs = simulator->run(samples.load(sample), memory ? *memory : memory.emplace(program));
+    std::vector<Tensor> outputs =
+        simulator->run(samples.load(sample), memory ? *memory : memory.emplace(program));
     size_t index = samples.fileOf(sample);
     const SampleFiles::File &file = samples.files()[index];
     std::unique_lock lock(mutex);
@@ -95,7 +103,8 @@ SimulateResult simulate(const SimulateOptions &options) {
     if (++pending[index].done < file.count)
       return;
     lock.unlock();
-    writer.add(paths[index], encodeResults(program.outputs(), std::exchange(pending[index].outputs, {})));
+    writer.add(paths[index],
+               encodeResults(program.outputs(), std::exchange(pending[index].outputs, {})));
   });
   writer.commit();
   return {samples.size(), std::ssize(paths), Performance::of(program, simulator->timing())};

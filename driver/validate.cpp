@@ -60,10 +60,11 @@ int64_t predictedClass(const Tensor &scores) {
 class Validation {
 public:
   explicit Validation(const ValidateOptions &options)
-      : options_(options), simulator_(loadSimulator(options.program)), program_(simulator_->program()),
-        module_(readModule(options.program, program_, context_)),
-        interpreter_(*module_->getOps<func::FuncOp>().begin()), samples_(samplesFor(program_, options.input)),
-        reference_(openReference()), agreements_(program_.outputs_size()) {
+      : options_(options), simulator_(loadSimulator(options.program)),
+        program_(simulator_->program()), module_(readModule(options.program, program_, context_)),
+        interpreter_(*module_->getOps<func::FuncOp>().begin()),
+        samples_(samplesFor(program_, options.input)), reference_(openReference()),
+        agreements_(program_.outputs_size()) {
     if (!options.labels.empty())
       labels_ = readLabels(options.labels, samples_);
   }
@@ -76,7 +77,9 @@ public:
     result_.samples = samples_.size();
     for (auto [port, agreement] : llvm::zip(program_.outputs(), agreements_))
       result_.outputs.push_back(agreement.result(port.name()));
-    auto percent = [&](int64_t count) { return 100.0 * static_cast<double>(count) / static_cast<double>(samples_.size()); };
+    auto percent = [&](int64_t count) {
+      return 100.0 * static_cast<double>(count) / static_cast<double>(samples_.size());
+    };
     if (!labels_.empty())
       result_.top1 = {percent(floatHits_), percent(integerHits_)};
     result_.performance = Performance::of(program_, simulator_->timing());
@@ -94,12 +97,14 @@ private:
 
   OnnxSession openReference() const {
     readFile(options_.model, "model");
-    return concerning(options_.model.string(), [&] { return OnnxSession::fromFile(options_.model); });
+    return concerning(options_.model.string(),
+                      [&] { return OnnxSession::fromFile(options_.model); });
   }
 
   void compute(int64_t sample, Worker &worker) const {
     std::vector<Tensor> inputs = samples_.load(sample);
-    worker.simulated = simulator_->run(inputs, worker.memory ? *worker.memory : worker.memory.emplace(program_));
+    worker.simulated =
+        simulator_->run(inputs, worker.memory ? *worker.memory : worker.memory.emplace(program_));
     worker.interpreted = interpreter_.run(inputs, worker.workspace);
     std::vector<NamedTensor> feeds;
     for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
@@ -107,14 +112,17 @@ private:
     std::vector<std::string> names;
     for (const proto::Port &port : program_.outputs())
       names.push_back(port.name());
-    worker.reference = concerning(options_.model.string(), [&] { return reference_.run(feeds, names); });
+    worker.reference =
+        concerning(options_.model.string(), [&] { return reference_.run(feeds, names); });
   }
 
   void compare(int64_t sample, const Worker &worker) {
     for (auto [port, simulated, interpreted, reference, agreement] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted, worker.reference, agreements_)) {
+         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted, worker.reference,
+                   agreements_)) {
       if (!result_.mismatch && simulated.bytes() != interpreted.bytes())
-        result_.mismatch = std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
+        result_.mismatch =
+            std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
       if (reference.shape() != simulated.shape())
         throw Error(std::format("'{}' is not the model of this program", options_.model.string()),
                     std::format("its output '{}' is {}, and the program's is {}", port.name(),
@@ -124,8 +132,10 @@ private:
     }
     if (!labels_.empty()) {
       if (labels_[sample] < 0 || labels_[sample] >= worker.simulated[0].size())
-        throw Error(std::format("sample '{}' has the label {}", samples_.name(sample), labels_[sample]),
-                    std::format("the model has {} classes", worker.simulated[0].size()), "number the classes from 0");
+        throw Error(
+            std::format("sample '{}' has the label {}", samples_.name(sample), labels_[sample]),
+            std::format("the model has {} classes", worker.simulated[0].size()),
+            "number the classes from 0");
       floatHits_ += predictedClass(worker.reference[0]) == labels_[sample] ? 1 : 0;
       integerHits_ += predictedClass(worker.simulated[0]) == labels_[sample] ? 1 : 0;
     }

@@ -93,7 +93,7 @@ LogicalResult sinkThroughReshape(ReshapeOp op, PatternRewriter &rewriter) {
   // An axis of one element has no place in memory, so it stays where it is among the others.
   Dims innermost;
   for (const Layout &axis : *axes)
-    innermost.push_back(axis.size() > 1    ? *llvm::min_element(axis.strides())
+    innermost.push_back(axis.size() > 1     ? *llvm::min_element(axis.strides())
                         : innermost.empty() ? std::numeric_limits<int64_t>::max()
                                             : innermost.back());
   Dims stored = descendingOrder(innermost);

@@ -57,8 +57,8 @@ LogicalResult padByConcatenation(PadOp op, PatternRewriter &rewriter) {
       Dims shape(shapeOf(result));
       shape[axis] = width;
       if (width > 0)
-        parts.insert(where, builder.constant(Tensor::filled(DType::F32, shape,
-                                                            op.getValue().convertToFloat())));
+        parts.insert(where, builder.constant(
+                                Tensor::filled(DType::F32, shape, op.getValue().convertToFloat())));
     };
     addBorder(before, parts.begin());
     addBorder(after, parts.end());
@@ -76,8 +76,9 @@ Value reciprocal(GraphBuilder &builder, Value input, double largest) {
     double low = std::pow(largest, static_cast<double>(i - 1) / tables);
     double high = std::pow(largest, static_cast<double>(i) / tables);
     Formula share = 1 / clamp(Formula(), low, high) - (result ? 1 / high : 0);
-    result = builder.pin(builder.pointwise(input, {.function = share, .addend = result, .addAfter = true}),
-                         16, {{0, 1 / low}});
+    result = builder.pin(
+        builder.pointwise(input, {.function = share, .addend = result, .addAfter = true}), 16,
+        {{0, 1 / low}});
   }
   return result;
 }
@@ -114,7 +115,8 @@ LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
     Value part = builder.reduce(op.getCombine(), piece, axes[0]);
     parts.push_back(op.accumulates() ? builder.pin(builder.pointwise(part, {}), 32) : part);
   }
-  return replace(rewriter, op, builder.reduce(op.getCombine(), builder.concat(parts, axes[0]), axes));
+  return replace(rewriter, op,
+                 builder.reduce(op.getCombine(), builder.concat(parts, axes[0]), axes));
 }
 
 struct Decompose : impl::DecomposeBase<Decompose> {

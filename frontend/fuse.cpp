@@ -31,7 +31,8 @@ Formula wholeFunction(const Stage &stage) {
 
 /// Follows the stage's argument with `* scale + bias`.
 void appendLine(Stage &stage, const Stage &line) {
-  size_t channels = std::max({stage.scale.size(), stage.bias.size(), line.scale.size(), line.bias.size()});
+  size_t channels =
+      std::max({stage.scale.size(), stage.bias.size(), line.scale.size(), line.bias.size()});
   std::vector<float> scale;
   std::vector<float> bias;
   for (int64_t c = 0; std::cmp_less(c, channels); ++c) {
@@ -52,7 +53,8 @@ std::optional<Stage> merged(Stage inner, const Stage &outer) {
     inner.addendScale *= outer.scale[0];
     inner.addAfter = outer.addAfter;
   } else {
-    bool addsBetween = inner.addAfter || (outer.addend && !outer.addAfter && !outer.function.isIdentity());
+    bool addsBetween =
+        inner.addAfter || (outer.addend && !outer.addAfter && !outer.function.isIdentity());
     if (addsBetween || !outer.isUniform())
       return std::nullopt;
     inner.function = wholeFunction(outer).of(inner.function);
@@ -77,7 +79,8 @@ LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {
       inner && !isPinned(inner) ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
   if (!stage)
     return rewriter.notifyMatchFailure(op, "no stage before it can do its work too");
-  return replaceStage(rewriter, op, builderFor(rewriter, {inner, op}).pointwise(inner.getInput(), *stage));
+  return replaceStage(rewriter, op,
+                      builderFor(rewriter, {inner, op}).pointwise(inner.getInput(), *stage));
 }
 
 LogicalResult straightenFunction(PointwiseOp op, PatternRewriter &rewriter) {

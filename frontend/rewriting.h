@@ -11,7 +11,8 @@ namespace dx {
 mlir::LogicalResult rewriteGreedily(mlir::func::FuncOp function, mlir::RewritePatternSet patterns);
 
 /// A builder for ops that stand for all of `ops`, and so carry all their node names.
-npu::GraphBuilder builderFor(mlir::PatternRewriter &rewriter, llvm::ArrayRef<mlir::Operation *> ops);
+npu::GraphBuilder builderFor(mlir::PatternRewriter &rewriter,
+                             llvm::ArrayRef<mlir::Operation *> ops);
 
 inline mlir::LogicalResult replace(mlir::PatternRewriter &rewriter, mlir::Operation *op,
                                    mlir::Value value) {

@@ -187,8 +187,9 @@ void depthwise(Block<T> &block, Pixels from, std::span<const int64_t> taps, cons
         for (int64_t tap : taps) {
           Vector<T> weight = hn::And(widen<T>(tapWeights), mask);
           HWY_UNROLL(8)
-          for (int r = 0; r < rows; ++r) sums[r] = addProduct<T>(
-              sums[r], widen<T>(reinterpret_cast<const S *>(inputs[r] + tap)), weight);
+          for (int r = 0; r < rows; ++r)
+            sums[r] = addProduct<T>(sums[r], widen<T>(reinterpret_cast<const S *>(inputs[r] + tap)),
+                                    weight);
           tapWeights += pitch;
         }
         HWY_UNROLL(8) for (int r = 0; r < rows; ++r) hn::Store(sums[r], d, &block.values[p + r][c]);

@@ -48,8 +48,8 @@ HWY_NOINLINE void dotTile(Block<int32_t> &block, const DotOperands &operands, in
     // Rows past the block's end repeat its last pixel.
     inputs[r] = operands.input.addresses[std::min(pixel + r, block.pixels - 1)];
     HWY_UNROLL(4)
-    for (int v = 0; v < Vectors; ++v) sums[r][v] =
-        hn::LoadU(d, operands.start + channel + v * kLanes);
+    for (int v = 0; v < Vectors; ++v)
+      sums[r][v] = hn::LoadU(d, operands.start + channel + v * kLanes);
   }
   for (int64_t run : operands.runs) {
     int64_t at = operands.input.offset + run;
@@ -57,13 +57,14 @@ HWY_NOINLINE void dotTile(Block<int32_t> &block, const DotOperands &operands, in
     do {
       Sums columns[Vectors];
       HWY_UNROLL(4)
-      for (int v = 0; v < Vectors; ++v) columns[v] = hn::Load(d, weights + v * kLanes);
+      for (int v = 0; v < Vectors; ++v)
+        columns[v] = hn::Load(d, weights + v * kLanes);
       HWY_UNROLL(8) for (int r = 0; r < Rows; ++r) {
         int32_t word = 0;
         hwy::CopyBytes<4>(inputs[r] + at, &word);
         HWY_UNROLL(4)
-        for (int v = 0; v < Vectors; ++v) sums[r][v] =
-            multiplyAdd(hn::Set(d, word), columns[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v)
+          sums[r][v] = multiplyAdd(hn::Set(d, word), columns[v], sums[r][v]);
       }
       weights += Vectors * kLanes;
       at += 4;
@@ -72,7 +73,7 @@ HWY_NOINLINE void dotTile(Block<int32_t> &block, const DotOperands &operands, in
   HWY_UNROLL(8) for (int r = 0; r < Rows; ++r) {
     HWY_UNROLL(4)
     for (int v = 0; v < Vectors; ++v)
-        hn::Store(sums[r][v], d, &block.values[pixel + r][channel + v * kLanes]);
+      hn::Store(sums[r][v], d, &block.values[pixel + r][channel + v * kLanes]);
   }
 }
 

@@ -55,16 +55,19 @@ public:
     std::vector<Worker> workers(threadCount(), {{}, std::vector<Observation>(values_.size())});
     auto work = [&](int64_t sample, int index) {
       Worker &worker = workers[index];
-      interpreter_.run(samples.load(sample), worker.workspace, [&](Value value, const Tensor &tensor) {
-        if (auto found = indices_.find(value); found != indices_.end())
-          worker.observations[found->second] = Observation::of(tensor, method_);
-      });
+      interpreter_.run(samples.load(sample), worker.workspace,
+                       [&](Value value, const Tensor &tensor) {
+                         if (auto found = indices_.find(value); found != indices_.end())
+                           worker.observations[found->second] = Observation::of(tensor, method_);
+                       });
     };
     parallelForOrdered(samples.size(), work, [&](int64_t sample, int index) {
-      for (auto [value, statistics, observation] : llvm::zip(values_, statistics_, workers[index].observations)) {
+      for (auto [value, statistics, observation] :
+           llvm::zip(values_, statistics_, workers[index].observations)) {
         if (!observation.finite)
           throw Error("cannot choose an integer range",
-                      std::format("for sample '{}' its result is infinite or not a number", samples.name(sample)),
+                      std::format("for sample '{}' its result is infinite or not a number",
+                                  samples.name(sample)),
                       "check the preprocessing and the weights, or remove that sample")
               .about(describeNode(value.getLoc()));
         statistics.add(observation);
@@ -81,12 +84,14 @@ public:
       if (bitsOf(value) == 8 && isOnlyOutput(value))
         annotate(value, npu::kBits, mlir::Builder(value.getContext()).getI64IntegerAttr(16));
     parallelFor(std::ssize(values_), [&](int64_t i, int) {
-      ranges[i] = statistics_[i].choose(method_, npu::isAccumulator(values_[i]) ? 32 : bitsOf(values_[i]));
+      ranges[i] =
+          statistics_[i].choose(method_, npu::isAccumulator(values_[i]) ? 32 : bitsOf(values_[i]));
     });
     for (auto [value, range] : llvm::zip(values_, ranges)) {
       mlir::Builder builder(value.getContext());
       auto bound = [&](double x) { return builder.getDenseF32ArrayAttr(static_cast<float>(x)); };
-      annotate(value, npu::kRange, builder.getAttr<npu::RangeAttr>(bound(range.low), bound(range.high)));
+      annotate(value, npu::kRange,
+               builder.getAttr<npu::RangeAttr>(bound(range.low), bound(range.high)));
     }
   }
 
@@ -120,7 +125,8 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
 
 } // namespace
 
-std::unique_ptr<Pass> createCalibrate(CalibrateOptions options, const Samples &samples, Progress progress) {
+std::unique_ptr<Pass> createCalibrate(CalibrateOptions options, const Samples &samples,
+                                      Progress progress) {
   auto pass = std::make_unique<Calibrate>(std::move(options));
   pass->given = &samples;
   pass->progress = std::move(progress);

@@ -52,7 +52,8 @@ npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
     // Scales are floats, as in ONNX, so that every reader of one gets the same value.
     auto scale = static_cast<float>(roomy ? std::max(-low, high) * 0x1p-22 : (high - low) / steps);
     encoding.scales.push_back(scale);
-    encoding.zeros.push_back(roomy ? 0 : static_cast<int32_t>(lowest + std::min(std::round(-low / scale), steps)));
+    encoding.zeros.push_back(
+        roomy ? 0 : static_cast<int32_t>(lowest + std::min(std::round(-low / scale), steps)));
   }
   return encoding;
 }

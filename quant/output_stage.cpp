@@ -1,6 +1,7 @@
-// A stage takes integers to real numbers by a line, applies its function, and goes back to integers.
-// Where the function is a clamp and nothing is added, one rescale does it all. Otherwise the values
-// pass through a finer working unit, so that they are still rounded only once to speak of.
+// A stage takes integers to real numbers by a line, applies its function, and goes back to
+// integers. Where the function is a clamp and nothing is added, one rescale does it all. Otherwise
+// the values pass through a finer working unit, so that they are still rounded only once to speak
+// of.
 #include "quant/output_stage.h"
 
 #include "quant/table.h"
@@ -52,7 +53,8 @@ Tensor rescalesFor(const Lines &lines, double bound, llvm::function_ref<double(i
 
 /// The real values of `meaning`, through the stage's scale and bias.
 Lines linesOf(const Meaning &meaning, const Stage &stage, size_t channels) {
-  channels = std::max({channels, meaning.scales.size(), meaning.zeros.size(), stage.scale.size(), stage.bias.size()});
+  channels = std::max({channels, meaning.scales.size(), meaning.zeros.size(), stage.scale.size(),
+                       stage.bias.size()});
   Lines lines;
   for (int64_t c = 0; std::cmp_less(c, channels); ++c) {
     double gain = meaning.scale(c) * stage.scaleAt(c);
@@ -99,7 +101,8 @@ public:
 private:
   /// Whether saturating the output does the clamp's work, in every channel.
   bool saturates(std::pair<float, float> bounds) const {
-    return outputRange_.low >= bounds.first - finestStep_ / 2 && outputRange_.high <= bounds.second + finestStep_ / 2;
+    return outputRange_.low >= bounds.first - finestStep_ / 2 &&
+           outputRange_.high <= bounds.second + finestStep_ / 2;
   }
 
   /// One register holds a zero point for all channels. Others are added as a part of the bias.
@@ -109,7 +112,9 @@ private:
 
   void setScale(Lines lines, llvm::function_ref<double(int64_t)> unit) {
     // An offset is a whole number of input steps, which would be too coarse for a stored input.
-    int shift = input_.bound < 0x1p17 ? std::min(20 - bitsFor(input_.bound), StageSettings::kMaxLeftShift) : 0;
+    int shift = input_.bound < 0x1p17
+                    ? std::min(20 - bitsFor(input_.bound), StageSettings::kMaxLeftShift)
+                    : 0;
     for (Line &line : lines)
       line.gain = std::ldexp(line.gain, -shift);
     result_.settings.leftShift = shift;
@@ -117,14 +122,17 @@ private:
   }
 
   void setClamp(std::pair<float, float> bounds, double unit) {
-    auto inUnits = [&](double bound) { return std::llround(std::clamp(bound / unit, -0x1p31, 0x1p31 - 1)); };
+    auto inUnits = [&](double bound) {
+      return std::llround(std::clamp(bound / unit, -0x1p31, 0x1p31 - 1));
+    };
     result_.settings.low = inUnits(bounds.first);
     result_.settings.high = inUnits(bounds.second);
   }
 
   void setAddendScale(double unit) {
     if (addend_)
-      result_.addendScale = rescalesFor(linesOf(*addend_, addendStage_, 1), addend_->bound, [&](int64_t) { return unit; });
+      result_.addendScale = rescalesFor(linesOf(*addend_, addendStage_, 1), addend_->bound,
+                                        [&](int64_t) { return unit; });
   }
 
   /// From working values, which stand for `value * unit + centre`, to the output.
@@ -134,7 +142,8 @@ private:
       lines.push_back({unit, centre + zeroPointBias(c)});
     // A clamped value has 32 bits. An addend after it may bring a few more.
     double added = std::max(-addendRange_.low, addendRange_.high) / unit;
-    result_.outputScale = rescalesFor(lines, 0x1p31 + added, [&](int64_t c) { return output_.scale(c); });
+    result_.outputScale =
+        rescalesFor(lines, 0x1p31 + added, [&](int64_t c) { return output_.scale(c); });
   }
 
   void directly(std::pair<float, float> bounds) {
@@ -147,8 +156,10 @@ private:
   }
 
   void throughWorkingUnit(std::pair<float, float> bounds) {
-    double largest = std::max({-outputRange_.low, outputRange_.high, -addendRange_.low, addendRange_.high});
-    double unit = std::max(finestStep_ / 64, largest * (output_.storage == DType::I32 ? 0x1p-31 : 0x1p-26));
+    double largest =
+        std::max({-outputRange_.low, outputRange_.high, -addendRange_.low, addendRange_.high});
+    double unit =
+        std::max(finestStep_ / 64, largest * (output_.storage == DType::I32 ? 0x1p-31 : 0x1p-26));
     setScale(linesOf(input_, stage_, 1), [&](int64_t) { return unit; });
     setClamp(bounds, unit);
     setAddendScale(unit);
@@ -159,8 +170,9 @@ private:
     Range before = stage_.addAfter ? Range() : addendRange_;
     Range after = stage_.addAfter ? addendRange_ : Range();
     Range arguments = rangeThrough(input_.range, stage_);
-    Table table = tabulate(stage_.function, {arguments.low + before.low, arguments.high + before.high},
-                           {outputRange_.low - after.high, outputRange_.high - after.low}, finestStep_ / 16);
+    Table table =
+        tabulate(stage_.function, {arguments.low + before.low, arguments.high + before.high},
+                 {outputRange_.low - after.high, outputRange_.high - after.low}, finestStep_ / 16);
     Lines lines = linesOf(input_, stage_, 1);
     for (Line &line : lines)
       line.bias -= table.inputCentre;
@@ -183,8 +195,8 @@ private:
 
 } // namespace
 
-IntegerStage quantizeStage(const Stage &stage, const Meaning &input, const std::optional<Meaning> &addend,
-                           const Encoding &output) {
+IntegerStage quantizeStage(const Stage &stage, const Meaning &input,
+                           const std::optional<Meaning> &addend, const Encoding &output) {
   return StageQuantizer(stage, input, addend, output).run();
 }
 

@@ -40,7 +40,8 @@ static Range finiteRangeOf(const Tensor &tensor) {
   Range range;
   for (float value : tensor.values<float>()) {
     if (!std::isfinite(value))
-      throw Error("cannot choose an integer range", "one of its constants is infinite or not a number",
+      throw Error("cannot choose an integer range",
+                  "one of its constants is infinite or not a number",
                   "replace that value with a finite one");
     range = {std::min<double>(range.low, value), std::max<double>(range.high, value)};
   }
@@ -68,7 +69,8 @@ Encoding Quantizer::storedUniformly(OpOperand &operand, int constantBits) {
 void Quantizer::storeAs(OpOperand &operand, const Encoding &encoding) {
   Value value = operand.get();
   if (isFloat(value))
-    operand.set(constant(encode(constantOf(value), encoding), encoding.type(builder_.getContext(), shapeOf(value))));
+    operand.set(constant(encode(constantOf(value), encoding),
+                         encoding.type(builder_.getContext(), shapeOf(value))));
   else if (!stored(operand).matches(encoding))
     operand.set(rescale(value, {}, encoding));
 }
@@ -111,15 +113,17 @@ Meaning Quantizer::meaningOf(Value value) const {
 }
 
 Value Quantizer::rescale(Value input, const Stage &stage, const Encoding &output) {
-  IntegerStage integers = quantizeStage(
-      stage, meaningOf(input), stage.addend ? std::optional(meaningOf(stage.addend)) : std::nullopt, output);
+  IntegerStage integers =
+      quantizeStage(stage, meaningOf(input),
+                    stage.addend ? std::optional(meaningOf(stage.addend)) : std::nullopt, output);
   auto list = [&](const Tensor &tensor) { return tensor ? constant(tensor) : nullptr; };
   std::array lists = {list(integers.scale), list(integers.addendScale), list(integers.table),
                       list(integers.outputScale)};
   const StageSettings &settings = integers.settings;
-  return builder_.create<RescaleOp>(location_, output.type(builder_.getContext(), shapeOf(input)), input,
-                                    lists[0], stage.addend, lists[1], lists[2], lists[3], settings.leftShift,
-                                    settings.low, settings.high, settings.addAfter, settings.zeroPoint);
+  return builder_.create<RescaleOp>(location_, output.type(builder_.getContext(), shapeOf(input)),
+                                    input, lists[0], stage.addend, lists[1], lists[2], lists[3],
+                                    settings.leftShift, settings.low, settings.high,
+                                    settings.addAfter, settings.zeroPoint);
 }
 
 Value Quantizer::constant(const Tensor &tensor, Type type) {

@@ -28,7 +28,8 @@ public:
   void run();
 
   /// These three make an operand stored integers, before its op: as it is, with one scale for all
-  /// channels, or with this encoding. Constants are quantized, and other values rescaled if need be.
+  /// channels, or with this encoding. Constants are quantized, and other values rescaled if need
+  /// be.
   npu::Encoding stored(mlir::OpOperand &operand, int constantBits = 16);
   npu::Encoding storedUniformly(mlir::OpOperand &operand, int constantBits = 16);
   void storeAs(mlir::OpOperand &operand, const npu::Encoding &encoding);

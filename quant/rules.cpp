@@ -24,7 +24,8 @@ double spanOf(const Encoding &encoding) {
 
 /// Products take at most 16 bits.
 Encoding factor(Quantizer &quantizer, OpOperand &operand, bool uniform) {
-  Encoding encoding = uniform ? quantizer.storedUniformly(operand, 8) : quantizer.stored(operand, 8);
+  Encoding encoding =
+      uniform ? quantizer.storedUniformly(operand, 8) : quantizer.stored(operand, 8);
   if (bytesOf(encoding.storage) > 2)
     throw Error("a matrix product cannot take 32 bits", "", "store its operand with 8 or 16 bits");
   return encoding;
@@ -32,7 +33,8 @@ Encoding factor(Quantizer &quantizer, OpOperand &operand, bool uniform) {
 
 /// The bias of a convolution's output stage, as an amount that is added to its sums.
 double biasOf(const std::optional<Stage> &stage, int64_t channel) {
-  return stage && stage->scaleAt(channel) != 0 ? stage->biasAt(channel) / stage->scaleAt(channel) : 0;
+  return stage && stage->scaleAt(channel) != 0 ? stage->biasAt(channel) / stage->scaleAt(channel)
+                                               : 0;
 }
 
 void quantize(ConvOp op, Quantizer &quantizer) {
@@ -54,8 +56,10 @@ void quantize(ConvOp op, Quantizer &quantizer) {
   std::vector<double> magnitudes(outputs);
   int64_t depth = weights.size() / outputs;
   parallelFor(outputs, [&](int64_t c, int) {
-    Eigen::ArrayXXf row = Eigen::Map<Eigen::ArrayXXf>(weights.data<float>() + c * depth, inputs, depth / inputs).colwise() *
-                          ratios.segment(c / groupOutputs * inputs, inputs);
+    Eigen::ArrayXXf row =
+        Eigen::Map<Eigen::ArrayXXf>(weights.data<float>() + c * depth, inputs, depth / inputs)
+            .colwise() *
+        ratios.segment(c / groupOutputs * inputs, inputs);
     double total = row.abs().sum();
     if (!std::isfinite(total + biasOf(stage, c)))
       throw Error("its weights are infinite or not numbers", "", "export the model again");
@@ -65,10 +69,12 @@ void quantize(ConvOp op, Quantizer &quantizer) {
                              total * 255 / kAccumulatorLimit, 1e-30});
     encoding.scales[c] = static_cast<float>(scale);
     row = (row / static_cast<float>(scale)).rint();
-    Eigen::Map<Eigen::Array<int8_t, -1, 1>>(integers.data<int8_t>() + c * depth, depth) = row.reshaped().cast<int8_t>();
+    Eigen::Map<Eigen::Array<int8_t, -1, 1>>(integers.data<int8_t>() + c * depth, depth) =
+        row.reshaped().cast<int8_t>();
     magnitudes[c] = row.abs().sum();
   });
-  op.getWeightsMutable().assign(quantizer.constant(integers, encoding.type(op.getContext(), weights.shape(), 0)));
+  op.getWeightsMutable().assign(
+      quantizer.constant(integers, encoding.type(op.getContext(), weights.shape(), 0)));
 
   Meaning sums{.scales = encoding.scales, .bound = *llvm::max_element(magnitudes) * spanOf(input)};
   for (double &scale : sums.scales)
@@ -114,7 +120,8 @@ void quantize(BinaryOp op, Quantizer &quantizer) {
   Meaning result{.scales = {lhs.scale(0) * rhs.scale(0)}, .bound = spanOf(lhs) * spanOf(rhs)};
   if (op.getCombine() != Combine::Mul) {
     // The others need one scale, and 16 bits hold both operands with little loss.
-    Range both{std::min(lhs.range().first, rhs.range().first), std::max(lhs.range().second, rhs.range().second)};
+    Range both{std::min(lhs.range().first, rhs.range().first),
+               std::max(lhs.range().second, rhs.range().second)};
     Encoding shared = lhs.matches(rhs) ? lhs : encodingFor(both, 16);
     quantizer.storeAs(op.getLhsMutable(), shared);
     quantizer.storeAs(op.getRhsMutable(), shared);
@@ -127,7 +134,8 @@ void quantize(PointwiseOp op, Quantizer &quantizer) {
   for (OpOperand &operand : op->getOpOperands())
     if (operand.getOperandNumber() > 0 || !isAccumulator(operand.get()))
       quantizer.stored(operand);
-  op->replaceAllUsesWith(ValueRange(quantizer.rescale(op->getOperand(0), Stage::of(op), quantizer.chooseEncoding(op))));
+  op->replaceAllUsesWith(ValueRange(
+      quantizer.rescale(op->getOperand(0), Stage::of(op), quantizer.chooseEncoding(op))));
   op->erase();
 }
 
@@ -138,9 +146,11 @@ std::optional<Encoding> viewed(ViewOp op, const Encoding &encoding) {
   // View the map from elements to channels: what is left of it must depend on the last axis alone.
   auto channels = op.view(broadcasted(Layout({channelsOf(input)}, {1}), shapeOf(input)));
   if (!channels || shapeOf(result).empty() ||
-      llvm::any_of(channels->first.leaves().drop_back(), [](auto axis) { return axis.size > 1 && axis.stride != 0; }))
+      llvm::any_of(channels->first.leaves().drop_back(),
+                   [](auto axis) { return axis.size > 1 && axis.stride != 0; }))
     return std::nullopt;
-  return encoding.slice({{channels->second}, {channelsOf(result)}}, channels->first.strides().back());
+  return encoding.slice({{channels->second}, {channelsOf(result)}},
+                        channels->first.strides().back());
 }
 
 template <class Op>
@@ -175,14 +185,16 @@ void quantize(ConcatOp op, Quantizer &quantizer) {
 
 template <class Op>
 struct Model : Quantizable::ExternalModel<Model<Op>, Op> {
-  void quantize(Operation *op, Quantizer &quantizer) const { dx::quantize(cast<Op>(op), quantizer); }
+  void quantize(Operation *op, Quantizer &quantizer) const {
+    dx::quantize(cast<Op>(op), quantizer);
+  }
 };
 
 } // namespace
 
 void registerQuantization(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PointwiseOp, PoolOp, ReduceOp,
-               ReshapeOp, SliceOp, TransposeOp>(registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PointwiseOp, PoolOp,
+               ReduceOp, ReshapeOp, SliceOp, TransposeOp>(registry);
 }
 
 } // namespace dx

@@ -54,7 +54,8 @@ void Statistics::add(const Observation &observation) {
   if (samples_++ == 0)
     extremes_ = average_ = range;
   extremes_ = {std::min(extremes_.low, range.low), std::max(extremes_.high, range.high)};
-  average_ = {std::lerp(range.low, average_.low, kDecay), std::lerp(range.high, average_.high, kDecay)};
+  average_ = {std::lerp(range.low, average_.low, kDecay),
+              std::lerp(range.high, average_.high, kDecay)};
   for (auto [bin, count] : observation.histogram)
     histogram_[bin] += count;
 }
@@ -63,11 +64,13 @@ double Statistics::squaredError(Range range, int bits) const {
   double step = (std::max(range.high, 0.0) - std::min(range.low, 0.0)) / (std::ldexp(1, bits) - 1);
   double error = 0;
   for (auto [bin, count] : histogram_) {
-    double middle = std::bit_cast<float>((uint32_t{bin} << kDroppedBits) | 1U << (kDroppedBits - 1));
+    double middle =
+        std::bit_cast<float>((uint32_t{bin} << kDroppedBits) | 1U << (kDroppedBits - 1));
     double value = std::clamp(middle, extremes_.low, extremes_.high);
     double clipped = value - std::clamp(value, range.low, range.high);
     // Zero is exact, so a value near it errs by no more than its own size.
-    error += static_cast<double>(count) * (clipped * clipped + std::min(step * step / 12, value * value));
+    error += static_cast<double>(count) *
+             (clipped * clipped + std::min(step * step / 12, value * value));
   }
   return error;
 }

@@ -37,7 +37,8 @@ struct Curve {
     for (int round = 0; round < 3; ++round) {
       double step = (to - from) / probes;
       std::vector<float> values = sample(from, step, probes + 1);
-      auto changed = llvm::find_if(values, [&](float value) { return std::abs(value - flat) > tolerance; });
+      auto changed =
+          llvm::find_if(values, [&](float value) { return std::abs(value - flat) > tolerance; });
       if (changed == values.end() || changed == values.begin())
         break;
       to = from + static_cast<double>(changed - values.begin()) * step;
@@ -77,8 +78,10 @@ Table tabulate(const Formula &function, Range arguments, Range results, double t
   double centre = std::midpoint<double>(low, high);
   double unit = std::max({(high - centre) / 32767, std::abs(centre) * 0x1p-21, tolerance / 16});
   Tensor knots(DType::I16, {kTableKnots});
-  llvm::transform(values, knots.data<int16_t>(), [&](float value) { return std::lround((value - centre) / unit); });
-  return {knots, step / kFraction, std::midpoint(domain.low, domain.high), unit / kFraction, centre};
+  llvm::transform(values, knots.data<int16_t>(),
+                  [&](float value) { return std::lround((value - centre) / unit); });
+  return {knots, step / kFraction, std::midpoint(domain.low, domain.high), unit / kFraction,
+          centre};
 }
 
 } // namespace dx

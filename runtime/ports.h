@@ -8,7 +8,9 @@ namespace dx {
 
 using Ports = google::protobuf::RepeatedPtrField<proto::Port>;
 
-inline Dims portShape(const proto::Port &port) { return {port.shape().begin(), port.shape().end()}; }
+inline Dims portShape(const proto::Port &port) {
+  return {port.shape().begin(), port.shape().end()};
+}
 inline DType storageOf(const proto::Port &port) { return static_cast<DType>(port.storage()); }
 Dims storedShapeOf(const proto::Port &port);
 

@@ -68,10 +68,10 @@ int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
     return 1;
   if (!shape.empty() && shape[0] > 0 && isOneSample(shape.drop_front(), input))
     return shape[0];
-  throw Error(
-      std::format("the array has the wrong shape for input '{}'", input.name()),
-      std::format("it is {}, and the model takes {}", shapeText(shape), shapeText(portShape(input))),
-      "save it in the model's shape; its first axis may count several samples");
+  throw Error(std::format("the array has the wrong shape for input '{}'", input.name()),
+              std::format("it is {}, and the model takes {}", shapeText(shape),
+                          shapeText(portShape(input))),
+              "save it in the model's shape; its first axis may count several samples");
 }
 
 void checkFinite(const Tensor &tensor, const proto::Port &input) {

@@ -36,7 +36,8 @@ std::optional<llvm::SmallVector<Layout, 2>> reshapedInRuns(const Layout &layout,
   std::optional<Layout> result = compose(reversed(layout), reversed(Layout::rowMajor(shape)));
   if (!result)
     return std::nullopt;
-  llvm::SmallVector<Layout, 2> axes = shape.size() == 1 ? llvm::SmallVector<Layout, 2>{*result} : result->modes();
+  llvm::SmallVector<Layout, 2> axes =
+      shape.size() == 1 ? llvm::SmallVector<Layout, 2>{*result} : result->modes();
   std::ranges::reverse(axes);
   llvm::transform(axes, axes.begin(), reversed);
   return axes;

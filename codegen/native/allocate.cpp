@@ -56,11 +56,13 @@ int64_t placeConstants(func::FuncOp function) {
 void place(const Buffers &buffers, int64_t base, int64_t capacity, bool sram) {
   std::vector<Lifetime> lifetimes;
   llvm::append_range(lifetimes, llvm::make_second_range(buffers));
-  std::vector<int64_t> addresses = allocate(lifetimes, capacity - base, sram ? Packing::Spread : Packing::Tight);
+  std::vector<int64_t> addresses =
+      allocate(lifetimes, capacity - base, sram ? Packing::Spread : Packing::Tight);
   if (addresses.size() < lifetimes.size())
     atNode(buffers.begin()[static_cast<int64_t>(addresses.size())].first, [&] {
       throw Error(std::format("it does not fit {}", sram ? "SRAM" : "DRAM"),
-                  std::format("no {} bytes of the {} are free for it", lifetimes[addresses.size()].bytes, capacity),
+                  std::format("no {} bytes of the {} are free for it",
+                              lifetimes[addresses.size()].bytes, capacity),
                   "choose a target with more memory, or make the model smaller");
     });
   if (!isValidAllocation(lifetimes, addresses, capacity - base))
@@ -77,7 +79,8 @@ struct Allocate : impl::AllocateBase<Allocate> {
       Target chip = loadTarget(target);
       int64_t constants = placeConstants(getOperation());
       for (const auto &[core, buffers] : findLifetimes(getOperation()))
-        place(buffers, core ? 0 : constants, core ? chip.sram_bytes() : chip.dram_bytes(), core.has_value());
+        place(buffers, core ? 0 : constants, core ? chip.sram_bytes() : chip.dram_bytes(),
+              core.has_value());
     };
     if (failed(reportingErrors(getOperation(), allocateAll)))
       signalPassFailure();

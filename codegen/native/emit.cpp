@@ -22,19 +22,22 @@ public:
   }
 
   Value view(Location location, Value buffer, const Placement &placement) {
-    return builder.create<atom::ViewOp>(location, builder.getType<atom::ViewType>(), buffer, placement.offset * bytesOf(placement.type),
-                                        placement.type, placement.layout);
+    return builder.create<atom::ViewOp>(location, builder.getType<atom::ViewType>(), buffer,
+                                        placement.offset * bytesOf(placement.type), placement.type,
+                                        placement.layout);
   }
 
   Value allocate(Location location, int64_t bytes, IntegerAttr core) {
-    return builder.create<atom::AllocOp>(location, builder.getType<atom::BufferType>(), bytes, core, nullptr);
+    return builder.create<atom::AllocOp>(location, builder.getType<atom::BufferType>(), bytes, core,
+                                         nullptr);
   }
 
   Value dramView(Location location, const Placement &placement) {
     const Lowering::Buffer &buffer = buffers_[placement.buffer];
     Value &value = values_[placement.buffer];
     if (!value && buffer.value)
-      value = builder.create<atom::ConstantOp>(buffer.location, builder.getType<atom::BufferType>(), buffer.value, nullptr);
+      value = builder.create<atom::ConstantOp>(buffer.location, builder.getType<atom::BufferType>(),
+                                               buffer.value, nullptr);
     else if (!value)
       value = allocate(buffer.location, buffer.bytes, nullptr);
     return view(location, value, placement);
@@ -51,7 +54,8 @@ private:
 class CoreEmitter {
 public:
   CoreEmitter(AtomBuilder &atoms, const Layer &layer, const Tiling &tiling, int core)
-      : atoms_(atoms), layer_(layer), nest_(layer.nest), tiling_(tiling), core_(core), rings_(tiling.buffers.size()) {}
+      : atoms_(atoms), layer_(layer), nest_(layer.nest), tiling_(tiling), core_(core),
+        rings_(tiling.buffers.size()) {}
 
   void emit(const Box &tile) {
     Command command = layer_.commandFor(tile);
@@ -74,7 +78,8 @@ public:
     atom::Views views;
     for (const Operand &operand : command.operands) {
       auto slot = static_cast<size_t>(operand.slot);
-      views.at(slot) = atoms_.view(layer_.location, buffers.at(slot), {.type = operand.type, .layout = operand.layout});
+      views.at(slot) = atoms_.view(layer_.location, buffers.at(slot),
+                                   {.type = operand.type, .layout = operand.layout});
     }
     atom::createCommand(atoms_.builder, layer_.location, command, views);
     if (!command.raw)
@@ -154,7 +159,9 @@ void emitFunction(func::FuncOp function, const Target &target) {
   Location location = function.getLoc();
   auto orEmpty = [&](DictionaryAttr port) { return port ? port : builder.getDictionaryAttr({}); };
   for (auto [i, input, type] : llvm::enumerate(lowering.inputs(), function.getArgumentTypes()))
-    builder.create<atom::InputOp>(location, atoms.dramView(location, input), cast<RankedTensorType>(type), orEmpty(function.getArgAttrDict(i)));
+    builder.create<atom::InputOp>(location, atoms.dramView(location, input),
+                                  cast<RankedTensorType>(type),
+                                  orEmpty(function.getArgAttrDict(i)));
   for (auto [layer, tiling] : llvm::zip(layers, tilings))
     for (auto [core, tiles] : llvm::enumerate(distribute(layer.nest, tiling, target.cores()))) {
       CoreEmitter emitter(atoms, layer, tiling, static_cast<int>(core));
@@ -162,7 +169,9 @@ void emitFunction(func::FuncOp function, const Target &target) {
         emitter.emit(tile);
     }
   for (auto [i, output, type] : llvm::enumerate(lowering.outputs(), function.getResultTypes()))
-    builder.create<atom::OutputOp>(location, atoms.dramView(location, output), cast<RankedTensorType>(type), orEmpty(function.getResultAttrDict(i)));
+    builder.create<atom::OutputOp>(location, atoms.dramView(location, output),
+                                   cast<RankedTensorType>(type),
+                                   orEmpty(function.getResultAttrDict(i)));
   builder.create<func::ReturnOp>(location);
 
   function.getBody().takeBody(body);
@@ -175,7 +184,8 @@ struct NpuToAtom : impl::NpuToAtomBase<NpuToAtom> {
   using NpuToAtomBase::NpuToAtomBase;
 
   void runOnOperation() override {
-    if (failed(reportingErrors(getOperation(), [&] { emitFunction(getOperation(), loadTarget(target)); })))
+    if (failed(reportingErrors(getOperation(),
+                               [&] { emitFunction(getOperation(), loadTarget(target)); })))
       signalPassFailure();
   }
 };

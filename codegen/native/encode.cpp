@@ -9,14 +9,17 @@ using namespace mlir;
 namespace dx {
 
 static void addMemory(func::FuncOp function, proto::Program &program) {
-  auto endOf = [](auto op, int64_t bytes) { return static_cast<int64_t>(op.getAddress().value()) + bytes; };
+  auto endOf = [](auto op, int64_t bytes) {
+    return static_cast<int64_t>(op.getAddress().value()) + bytes;
+  };
   int64_t end = 0;
   for (auto constant : function.getOps<atom::ConstantOp>())
     end = std::max(end, roundUp(endOf(constant, atom::bytesOf(constant)), kAlignment));
   std::string &constants = *program.mutable_constants();
   constants.resize(end);
   for (auto constant : function.getOps<atom::ConstantOp>())
-    llvm::copy(npu::tensorOf(constant.getValue()).bytes(), &constants[constant.getAddress().value()]);
+    llvm::copy(npu::tensorOf(constant.getValue()).bytes(),
+               &constants[constant.getAddress().value()]);
   for (auto alloc : function.getOps<atom::AllocOp>())
     if (!alloc.getCore())
       end = std::max(end, endOf(alloc, static_cast<int64_t>(alloc.getBytes())));
@@ -24,10 +27,12 @@ static void addMemory(func::FuncOp function, proto::Program &program) {
 }
 
 template <class Op>
-static void addPorts(func::FuncOp function, google::protobuf::RepeatedPtrField<proto::Port> &ports) {
+static void addPorts(func::FuncOp function,
+                     google::protobuf::RepeatedPtrField<proto::Port> &ports) {
   for (Op op : function.getOps<Op>()) {
     proto::Port port = npu::portOf(op.getTensor(), op.getPort());
-    port.set_address(op.getView().template getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address);
+    port.set_address(
+        op.getView().template getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address);
     ports.Add(std::move(port));
   }
 }

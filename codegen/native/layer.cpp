@@ -9,8 +9,10 @@ namespace {
 constexpr int64_t kWritesPerCommand = 10;
 
 Layout lastFourAxes(const Layout &layout) {
-  Layout wide = broadcasted(layout, withRank(layout.shape(), std::max(layout.rank(), Operand::kRank)));
-  return {DimsRef(wide.shape()).take_back(Operand::kRank), DimsRef(wide.strides()).take_back(Operand::kRank)};
+  Layout wide =
+      broadcasted(layout, withRank(layout.shape(), std::max(layout.rank(), Operand::kRank)));
+  return {DimsRef(wide.shape()).take_back(Operand::kRank),
+          DimsRef(wide.strides()).take_back(Operand::kRank)};
 }
 
 class NativeCosts : public CostModel {
@@ -29,7 +31,8 @@ public:
   int64_t transferBytes(const Stream &stream, DimsRef shape) const override {
     Command load{.engine = Engine::Load, .opcode = Opcode::Copy};
     Dims order = stream.order();
-    load.add({Slot::Input, stream.home.type, 0, 0, transposed(cropped(stream.home.layout, shape), order)});
+    load.add({Slot::Input, stream.home.type, 0, 0,
+              transposed(cropped(stream.home.layout, shape), order)});
     load.add({Slot::Output, stream.home.type, 1, 0, Layout::rowMajor(permuted(shape, order))});
     return dramBytes(target_, load);
   }
@@ -45,7 +48,8 @@ void setPadding(Window &window, const Stream &image, const Box &tile) {
   for (int axis : {0, 1}) {
     auto [first, count] = image.axes[axis + 1].extent(tile);
     // Windows that lie wholly past the image must not see the one row that was loaded anyway.
-    window.padBefore.at(axis) = first > loaded.origin[axis + 1] ? count : loaded.origin[axis + 1] - first;
+    window.padBefore.at(axis) =
+        first > loaded.origin[axis + 1] ? count : loaded.origin[axis + 1] - first;
   }
 }
 
@@ -59,13 +63,15 @@ void Layer::addInput(Slot slot, Stream stream) {
 Command Layer::commandFor(const Box &tile) const {
   Command result = command;
   bool continues = nest.partialType && tile.origin.back() > 0;
-  result.raw = nest.partialType && tile.origin.back() + tile.shape.back() < nest.loops.back().extent;
+  result.raw =
+      nest.partialType && tile.origin.back() + tile.shape.back() < nest.loops.back().extent;
   if (result.raw)
     result.stage = {};
 
   Dims shape = nest.output.boxFor(tile).shape;
   Layout output = lastFourAxes(Layout::rowMajor(shape));
-  result.add({Slot::Output, result.raw ? nest.partialType.value() : nest.output.home.type, 1, 0, output});
+  result.add(
+      {Slot::Output, result.raw ? nest.partialType.value() : nest.output.home.type, 1, 0, output});
   if (continues)
     result.add({Slot::Partial, nest.partialType.value(), 1, 0, output});
   bool elementwise = command.opcode == Opcode::Copy || command.opcode == Opcode::Elementwise;
@@ -74,7 +80,8 @@ Command Layer::commandFor(const Box &tile) const {
       continue;
     Layout layout = stream.layoutInSram(stream.boxFor(tile).shape);
     if (!isList(slot))
-      layout = lastFourAxes(elementwise || slot == Slot::Addend ? broadcasted(layout, shape) : layout);
+      layout =
+          lastFourAxes(elementwise || slot == Slot::Addend ? broadcasted(layout, shape) : layout);
     result.add({slot, stream.home.type, 1, 0, layout});
   }
   if (slidesWindows)
@@ -86,7 +93,8 @@ Tiling Layer::chooseTiling(const Target &target) const {
   return dx::chooseTiling(nest, NativeCosts(*this, target));
 }
 
-llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box, const Layout &sram) {
+llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box,
+                                            const Layout &sram) {
   Placement dram = stream.home.slice(box);
   dram.layout = transposed(dram.layout, stream.order());
   Placement local{.type = dram.type, .layout = transposed(sram, stream.order())};

@@ -35,6 +35,7 @@ struct Transfer {
 
 /// What moves a part of a stream between its home and `sram`: one transfer, unless it has more
 /// than four axes.
-llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box, const Layout &sram);
+llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box,
+                                            const Layout &sram);
 
 } // namespace dx

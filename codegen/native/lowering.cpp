@@ -9,7 +9,9 @@ namespace dx {
 
 /// The output stage that runs in the same commands as `op`.
 static RescaleOp fusedStageOf(Operation *op) {
-  auto stage = isa_and_present<Accumulating>(op) && op->hasOneUse() ? dyn_cast<RescaleOp>(*op->user_begin()) : nullptr;
+  auto stage = isa_and_present<Accumulating>(op) && op->hasOneUse()
+                   ? dyn_cast<RescaleOp>(*op->user_begin())
+                   : nullptr;
   return stage && stage.getInput().getDefiningOp() == op ? stage : nullptr;
 }
 
@@ -50,10 +52,12 @@ Placement Lowering::placementOf(Value value) {
   if (auto found = placements_.find(value); found != placements_.end())
     return found->second;
   auto constant = value.getDefiningOp<ConstantOp>();
-  auto use = llvm::find_if(value.getUses(), [](OpOperand &use) { return isa<ConcatOp>(use.getOwner()); });
+  auto use =
+      llvm::find_if(value.getUses(), [](OpOperand &use) { return isa<ConcatOp>(use.getOwner()); });
   Placement placement;
   if (use == value.use_end() || constant || isa<BlockArgument>(value)) {
-    placement = addBuffer(npu::dtypeOf(value), shapeOf(value), constant ? constant.getValue() : nullptr);
+    placement =
+        addBuffer(npu::dtypeOf(value), shapeOf(value), constant ? constant.getValue() : nullptr);
   } else {
     auto concat = cast<ConcatOp>(use->getOwner());
     placement = placementOf(concat).slice(concat.getBoxes()[use->getOperandNumber()]);
@@ -127,8 +131,9 @@ void Lowering::addZeroPoints(Layer &layer, Value input, AxisMap channels) {
     return;
   }
   Tensor zeros = Tensor::of<int32_t>(encoding.zeros);
-  layer.addInput(Slot::ZeroPoints,
-                 {addBuffer(zeros.type(), zeros.shape(), attributeOf(op_->getContext(), zeros)), {channels}});
+  layer.addInput(
+      Slot::ZeroPoints,
+      {addBuffer(zeros.type(), zeros.shape(), attributeOf(op_->getContext(), zeros)), {channels}});
 }
 
 Placement Lowering::result() { return placementOf((stage_ ? stage_ : op_)->getResult(0)); }
@@ -169,8 +174,10 @@ void Lowering::finish(Layer &layer, Stream output, std::optional<Placement> adde
 static void simplifyAxes(MutableArrayRef<Placement> views) {
   size_t outer = views[0].layout.rank() - 1;
   Dims order = identityOrder(outer);
-  std::ranges::stable_partition(order, [&](int64_t axis) { return views[0].layout.stride(axis) != 0; });
-  auto pixels = llvm::map_to_vector(views, [&](const Placement &view) { return transposed(view.layout, order); });
+  std::ranges::stable_partition(order,
+                                [&](int64_t axis) { return views[0].layout.stride(axis) != 0; });
+  auto pixels = llvm::map_to_vector(
+      views, [&](const Placement &view) { return transposed(view.layout, order); });
   coalesceTogether(llvm::to_vector(llvm::make_pointer_range(pixels)));
   for (auto [view, merged] : llvm::zip(views, pixels)) {
     SmallVector<Layout, 2> axes = merged.modes();

@@ -13,7 +13,8 @@ namespace {
 enum WindowLoop : uint8_t { kImage, kRow, kColumn, kGroup, kOutput, kInput };
 
 /// Starts a layer with the loops over pixels, and the image as its input.
-Layer &slideWindows(Lowering &lowering, Command command, Value image, Value result, AxisMap channels) {
+Layer &slideWindows(Lowering &lowering, Command command, Value image, Value result,
+                    AxisMap channels) {
   Stream input{lowering.placementOf(image), {{kImage}, {}, {}, channels}};
   Window &window = command.window;
   for (int axis : {0, 1}) {
@@ -27,7 +28,8 @@ Layer &slideWindows(Lowering &lowering, Command command, Value image, Value resu
       steps[axis + 1] = std::exchange(window.stride[axis], 1);
       input.home.layout = cropped(input.home.layout, shape, steps);
     }
-    input.axes[axis + 1] = {kRow + axis, window.stride[axis], window.span(axis, 1), window.padBefore[axis]};
+    input.axes[axis + 1] = {kRow + axis, window.stride[axis], window.span(axis, 1),
+                            window.padBefore[axis]};
   }
   Layer &layer = lowering.addLayer(command);
   layer.slidesWindows = true;
@@ -38,7 +40,8 @@ Layer &slideWindows(Lowering &lowering, Command command, Value image, Value resu
 }
 
 void finishImage(Lowering &lowering, Layer &layer, AxisMap channels) {
-  lowering.finish(layer, {lowering.result(), {{kImage}, {kRow}, {kColumn}, channels}}, lowering.addend());
+  lowering.finish(layer, {lowering.result(), {{kImage}, {kRow}, {kColumn}, channels}},
+                  lowering.addend());
 }
 
 void lower(ConvOp op, Lowering &lowering) {
@@ -60,13 +63,17 @@ void lower(ConvOp op, Lowering &lowering) {
                            {outputs, target.matrix_outputs()},
                            {inputs, target.matrix_inputs()}});
   layer.nest.partialType = npu::dtypeOf(op.getResult());
-  layer.addInput(Slot::Other, {lowering.placementOf(op.getWeights()), {outputChannels, {}, {}, {kInput}}});
+  layer.addInput(Slot::Other,
+                 {lowering.placementOf(op.getWeights()), {outputChannels, {}, {}, {kInput}}});
   lowering.addZeroPoints(layer, op.getInput(), inputChannels);
   finishImage(lowering, layer, outputChannels);
 }
 
 void lower(PoolOp op, Lowering &lowering) {
-  Command command{.engine = Engine::Vector, .opcode = Opcode::Pool, .combine = op.getCombine(), .window = op.getWindow()};
+  Command command{.engine = Engine::Vector,
+                  .opcode = Opcode::Pool,
+                  .combine = op.getCombine(),
+                  .window = op.getWindow()};
   Layer &layer = slideWindows(lowering, command, op.getInput(), op, {kGroup});
   layer.nest.loops.push_back({channelsOf(op), lowering.target().vector_lanes()});
   if (op.accumulates())
@@ -85,8 +92,9 @@ void lower(MatMulOp op, Lowering &lowering) {
   Placement filter = asImage(lowering.placementOf(op.getRhs()));
   filter.layout = transposed(filter.layout, {0, 4, 1, 2, 3});
 
-  Layer &layer = lowering.addLayer(
-      {.engine = Engine::Matrix, .opcode = Opcode::Dense, .otherZero = Encoding::of(op.getRhs()).zero(0)});
+  Layer &layer = lowering.addLayer({.engine = Engine::Matrix,
+                                    .opcode = Opcode::Dense,
+                                    .otherZero = Encoding::of(op.getRhs()).zero(0)});
   DimsRef shape = shapeOf(op);
   layer.nest.loops = {{shape[0], 1, 1},
                       {shape[1], target.matrix_inputs()},
@@ -94,8 +102,10 @@ void lower(MatMulOp op, Lowering &lowering) {
                       {channelsOf(op.getLhs()), target.matrix_inputs()}};
   layer.nest.firstChannelLoop = kColumns;
   layer.nest.partialType = npu::dtypeOf(op.getResult());
-  layer.addInput(Slot::Input, {asImage(lowering.placementOf(op.getLhs())), {{kBatch}, {}, {}, {kRows}, {kDepth}}});
-  layer.addInput(Slot::Other, {filter, {{kBatch}, {kColumns}, {}, {}, {kDepth}}, /*keepsOrder=*/true});
+  layer.addInput(Slot::Input, {asImage(lowering.placementOf(op.getLhs())),
+                               {{kBatch}, {}, {}, {kRows}, {kDepth}}});
+  layer.addInput(Slot::Other,
+                 {filter, {{kBatch}, {kColumns}, {}, {}, {kDepth}}, /*keepsOrder=*/true});
   lowering.addZeroPoints(layer, op.getLhs(), {kDepth});
   std::optional<Placement> addend = lowering.addend();
   lowering.finish(layer, {asImage(lowering.result()), {{kBatch}, {}, {}, {kRows}, {kColumns}}},
@@ -103,8 +113,9 @@ void lower(MatMulOp op, Lowering &lowering) {
 }
 
 void lower(ReduceOp op, Lowering &lowering) {
-  lowering.addElementwise({.engine = Engine::Vector, .opcode = Opcode::Reduce, .combine = op.getCombine()},
-                          lowering.placementOf(op.getInput()), shapeOf(op.getInput()));
+  lowering.addElementwise(
+      {.engine = Engine::Vector, .opcode = Opcode::Reduce, .combine = op.getCombine()},
+      lowering.placementOf(op.getInput()), shapeOf(op.getInput()));
 }
 
 void lower(BinaryOp op, Lowering &lowering) {
@@ -113,12 +124,13 @@ void lower(BinaryOp op, Lowering &lowering) {
                            .combine = op.getCombine(),
                            .inputZero = Encoding::of(op.getLhs()).zero(0),
                            .otherZero = Encoding::of(op.getRhs()).zero(0)},
-                          {lowering.placementOf(op.getLhs()), lowering.placementOf(op.getRhs())}, shapeOf(op));
+                          {lowering.placementOf(op.getLhs()), lowering.placementOf(op.getRhs())},
+                          shapeOf(op));
 }
 
 void lower(RescaleOp op, Lowering &lowering) {
-  lowering.addElementwise({.engine = Engine::Vector, .opcode = Opcode::Copy}, lowering.placementOf(op.getInput()),
-                          shapeOf(op));
+  lowering.addElementwise({.engine = Engine::Vector, .opcode = Opcode::Copy},
+                          lowering.placementOf(op.getInput()), shapeOf(op));
 }
 
 /// Whether loading the value through this view would break it into runs of single elements.
@@ -126,7 +138,9 @@ bool scatters(Value value, const Layout &view) {
   Layout merged = view;
   coalesceTogether({&merged});
   // The second operand of a product can be read transposed.
-  auto readsTransposed = [](OpOperand &use) { return isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1; };
+  auto readsTransposed = [](OpOperand &use) {
+    return isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
+  };
   return merged.strides().back() > 1 && llvm::is_contained(merged.strides(), 1) &&
          !llvm::all_of(value.getUses(), readsTransposed);
 }
@@ -157,8 +171,8 @@ struct Model : Lowerable::ExternalModel<Model<Op>, Op> {
 } // namespace
 
 void registerLowering(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PoolOp, ReduceOp, RescaleOp, ReshapeOp,
-               SliceOp, TransposeOp>(registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PoolOp, ReduceOp,
+               RescaleOp, ReshapeOp, SliceOp, TransposeOp>(registry);
 }
 
 } // namespace dx

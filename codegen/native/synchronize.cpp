@@ -83,7 +83,8 @@ private:
     atom::CommandOp op = step.op;
     OpBuilder builder(op);
     auto nop = [&] {
-      return atom::createCommand(builder, op.getLoc(), {step.command.core, step.command.engine}, {});
+      return atom::createCommand(builder, op.getLoc(), {step.command.core, step.command.engine},
+                                 {});
     };
     ArrayRef<int> waits = step.command.waits;
     for (; waits.size() > kMaxWaits; waits = waits.drop_front(kMaxWaits))

@@ -20,7 +20,8 @@ struct Block {
 /// follow an empty memory always fit if their sum does.
 class Allocator {
 public:
-  Allocator(int64_t capacity, Packing packing) : capacity_(capacity / kAlignment * kAlignment), packing_(packing) {}
+  Allocator(int64_t capacity, Packing packing)
+      : capacity_(capacity / kAlignment * kAlignment), packing_(packing) {}
 
   std::optional<int64_t> place(const Lifetime &lifetime) {
     release(lifetime.first);
@@ -70,7 +71,8 @@ private:
 
 } // namespace
 
-std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity, Packing packing) {
+std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity,
+                              Packing packing) {
   Allocator allocator(capacity, packing);
   std::vector<int64_t> addresses;
   for (const Lifetime &lifetime : lifetimes) {

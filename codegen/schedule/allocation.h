@@ -23,7 +23,8 @@ enum class Packing : uint8_t {
 };
 
 /// An address for each lifetime, in order of their first steps, as far as they fit.
-std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity, Packing packing);
+std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity,
+                              Packing packing);
 
 /// Whether these addresses, for all of the lifetimes, solve the problem.
 bool isValidAllocation(llvm::ArrayRef<Lifetime> lifetimes, DimsRef addresses, int64_t capacity);

@@ -29,13 +29,15 @@ Dims Stream::largestShape(DimsRef tile) const {
 }
 
 bool Stream::dependsOn(size_t loop) const {
-  return llvm::any_of(axes, [&](const AxisMap &map) { return map.loop == loop || map.inner == loop; });
+  return llvm::any_of(axes,
+                      [&](const AxisMap &map) { return map.loop == loop || map.inner == loop; });
 }
 
 Dims Stream::order() const {
   Dims order = identityOrder(axes.size());
   if (keepsOrder)
-    std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return home.layout.stride(axis); });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](int64_t axis) { return home.layout.stride(axis); });
   return order;
 }
 
@@ -51,9 +53,11 @@ Dims Nest::extents() const {
 
 bool Nest::allows(DimsRef tile) const {
   auto isOneBlock = [&](const AxisMap &map) {
-    return !map.inner || tile[map.loop.value()] == 1 || tile[*map.inner] == loops[*map.inner].extent;
+    return !map.inner || tile[map.loop.value()] == 1 ||
+           tile[*map.inner] == loops[*map.inner].extent;
   };
-  return llvm::all_of(inputs, [&](const Stream &stream) { return llvm::all_of(stream.axes, isOneBlock); });
+  return llvm::all_of(inputs,
+                      [&](const Stream &stream) { return llvm::all_of(stream.axes, isOneBlock); });
 }
 
 } // namespace dx

@@ -1,4 +1,5 @@
-// The scheduler's view of a layer: nested loops, and which part of each tensor a tile of them needs.
+// The scheduler's view of a layer: nested loops, and which part of each tensor a tile of them
+// needs.
 #pragma once
 
 #include "support/dtype.h"

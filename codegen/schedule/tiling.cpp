@@ -36,7 +36,8 @@ public:
       sizes_.push_back(sizesFor(loop, costs.cores));
     Dims order = identityOrder(nest.loops.size());
     orders_.push_back(order);
-    std::rotate(order.begin(), order.begin() + nest.firstChannelLoop, order.end() - (nest.partialType ? 1 : 0));
+    std::rotate(order.begin(), order.begin() + nest.firstChannelLoop,
+                order.end() - (nest.partialType ? 1 : 0));
     orders_.push_back(order);
     for (const Stream &input : nest.inputs)
       streams_.push_back(&input);
@@ -67,7 +68,8 @@ private:
     auto burden = [](const Estimate &e) { return e.cycles * static_cast<double>(e.sramBytes); };
     for (auto [loop, sizes] : llvm::enumerate(sizes_)) {
       int64_t size = current.tiling.tile[loop];
-      const auto *smaller = llvm::find_if(sizes, [&](int64_t other) { return 3 * other <= 2 * size; });
+      const auto *smaller =
+          llvm::find_if(sizes, [&](int64_t other) { return 3 * other <= 2 * size; });
       if (smaller == sizes.end() || !nest_.allows(with(current.tiling.tile, loop, *smaller)))
         continue;
       Estimate next = estimate(with(current.tiling.tile, loop, *smaller));
@@ -76,7 +78,8 @@ private:
     }
     if (!best)
       throw Error("it does not fit SRAM",
-                  std::format("its smallest tile needs {} bytes, and a core has {}", current.sramBytes, costs_.sramBytes),
+                  std::format("its smallest tile needs {} bytes, and a core has {}",
+                              current.sramBytes, costs_.sramBytes),
                   "choose a target with more SRAM, or give the layer a smaller window");
     return *best;
   }
@@ -103,11 +106,14 @@ private:
       return entry->second;
     Dims traffic;
     for (const Stream *stream : streams_)
-      traffic.push_back(costs_.commandBytes + costs_.transferBytes(*stream, stream->largestShape(tile)));
+      traffic.push_back(costs_.commandBytes +
+                        costs_.transferBytes(*stream, stream->largestShape(tile)));
     int64_t compute = costs_.computeCycles(Box::whole(tile));
     Estimate first = estimateInOrder({tile, orders_[0]}, compute, traffic);
     Estimate second = estimateInOrder({tile, orders_[1]}, compute, traffic);
-    auto merit = [&](const Estimate &e) { return std::pair(e.sramBytes > costs_.sramBytes, e.cycles); };
+    auto merit = [&](const Estimate &e) {
+      return std::pair(e.sramBytes > costs_.sramBytes, e.cycles);
+    };
     return entry->second = merit(second) < merit(first) ? second : first;
   }
 
@@ -140,17 +146,20 @@ private:
       result.tiling.buffers.push_back(transfers > 1 && coreSteps > 1 ? 2 : 1);
       // Each core starts with a copy of its own.
       bool isOutput = stream == &nest_.output;
-      bytes += static_cast<double>(each * (isOutput ? transfers : std::min(steps, transfers + cores - 1)));
+      bytes += static_cast<double>(each *
+                                   (isOutput ? transfers : std::min(steps, transfers + cores - 1)));
       exposed += static_cast<double>(each * cores);
       if (!isOutput || !nest_.onlyMoves)
-        result.sramBytes += result.tiling.buffers.back() * bytesFor(*stream, stream->home.type, tiling.tile);
+        result.sramBytes +=
+            result.tiling.buffers.back() * bytesFor(*stream, stream->home.type, tiling.tile);
     }
     if (depth > 1)
       result.sramBytes += bytesFor(nest_.output, nest_.partialType.value(), tiling.tile);
     // The first loads and the last store overlap nothing. The rest overlaps the arithmetic.
     auto rate = static_cast<double>(costs_.dramBytesPerCycle);
     double hidden = std::max(0.0, bytes - exposed) / rate;
-    result.cycles = exposed / rate + std::max(static_cast<double>(coreSteps * compute), hidden + static_cast<double>(compute));
+    result.cycles = exposed / rate + std::max(static_cast<double>(coreSteps * compute),
+                                              hidden + static_cast<double>(compute));
     return result;
   }
 
@@ -171,7 +180,8 @@ private:
 Tiling chooseTiling(const Nest &nest, const CostModel &costs) { return Search(nest, costs).run(); }
 
 std::vector<std::vector<Box>> distribute(const Nest &nest, const Tiling &tiling, int64_t cores) {
-  std::vector<Box> tiles = tilesOf(permuted(nest.extents(), tiling.order), permuted(tiling.tile, tiling.order));
+  std::vector<Box> tiles =
+      tilesOf(permuted(nest.extents(), tiling.order), permuted(tiling.tile, tiling.order));
   int64_t depth = nest.partialType ? ceilDiv(nest.loops.back().extent, tiling.tile.back()) : 1;
   int64_t sums = std::ssize(tiles) / depth;
   Dims undo = inverseOrder(tiling.order);

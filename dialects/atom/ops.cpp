@@ -28,7 +28,8 @@ LogicalResult ViewOp::verify() {
   auto alloc = getBuffer().getDefiningOp<AllocOp>();
   auto constant = getBuffer().getDefiningOp<ConstantOp>();
   int64_t size = alloc ? static_cast<int64_t>(alloc.getBytes()) : constant ? bytesOf(constant) : 0;
-  int64_t end = static_cast<int64_t>(getOffset()) + getLayout().cosize() * dx::bytesOf(getElement());
+  int64_t end =
+      static_cast<int64_t>(getOffset()) + getLayout().cosize() * dx::bytesOf(getElement());
   if (end > size)
     return emitOpError() << "ends at byte " << end << " of a buffer of " << size << " (view_c1)";
   return success();

@@ -24,8 +24,12 @@ Dims broadcastShape(DimsRef a, DimsRef b) {
 }
 
 Stage Stage::of(PointwiseOp op) {
-  return {op.getFunction(), op.getScale(), op.getBias(), op.getAddend(),
-          op.getAddendScale().convertToFloat(), op.getAddAfter()};
+  return {op.getFunction(),
+          op.getScale(),
+          op.getBias(),
+          op.getAddend(),
+          op.getAddendScale().convertToFloat(),
+          op.getAddAfter()};
 }
 
 template <class Op, class... Arguments>
@@ -132,7 +136,8 @@ Value GraphBuilder::conv(Value image, Value weights, const Window &window, Windo
                         padsOf(window, padAfter));
 }
 
-Value GraphBuilder::pool(Combine combine, Value image, const Window &window, Window::Pair padAfter) {
+Value GraphBuilder::pool(Combine combine, Value image, const Window &window,
+                         Window::Pair padAfter) {
   Dims pads = padsOf(window, padAfter);
   return create<PoolOp>(windowedShape(shapeOf(image), window, pads), combine, image, window.kernel,
                         window.stride, window.dilation, pads);

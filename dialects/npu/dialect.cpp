@@ -36,10 +36,12 @@ Attribute FormulaAttr::parse(AsmParser &parser, Type /*type*/) {
   return {};
 }
 
-void FormulaAttr::print(AsmPrinter &printer) const { printer << "<\"" << getValue().str() << "\">"; }
+void FormulaAttr::print(AsmPrinter &printer) const {
+  printer << "<\"" << getValue().str() << "\">";
+}
 
-LogicalResult RangeAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                DenseF32ArrayAttr low, DenseF32ArrayAttr high) {
+LogicalResult RangeAttr::verify(function_ref<InFlightDiagnostic()> emitError, DenseF32ArrayAttr low,
+                                DenseF32ArrayAttr high) {
   auto ordered = [](float a, float b) { return std::isfinite(a) && std::isfinite(b) && a <= b; };
   if (low.empty() || !std::ranges::equal(low.asArrayRef(), high.asArrayRef(), ordered))
     return emitError() << "a range needs finite pairs of bounds, the low ones first";

@@ -10,7 +10,8 @@ static ParseResult parseConstant(OpAsmParser &parser, ElementsAttr &value, Type 
   return succeeded(parser.parseOptionalKeyword("as")) ? parser.parseType(type) : success();
 }
 
-static void printConstant(OpAsmPrinter &printer, Operation * /*op*/, ElementsAttr value, Type type) {
+static void printConstant(OpAsmPrinter &printer, Operation * /*op*/, ElementsAttr value,
+                          Type type) {
   printer << value;
   if (type != value.getType())
     printer << " as " << type;
@@ -63,7 +64,9 @@ bool PoolOp::accumulates() { return getCombine() == Combine::Add; }
 
 bool ReduceOp::accumulates() { return getCombine() == Combine::Add; }
 
-int64_t ReduceOp::getCount() { return product(shapeOf(getInput())) / product(shapeOf(getResult())); }
+int64_t ReduceOp::getCount() {
+  return product(shapeOf(getInput())) / product(shapeOf(getResult()));
+}
 
 bool PointwiseOp::canTranspose() { return isUniform(); }
 

@@ -64,7 +64,8 @@ bool Encoding::matches(const Encoding &other) const {
          });
 }
 
-RankedTensorType Encoding::type(MLIRContext *context, DimsRef shape, std::optional<int> axis) const {
+RankedTensorType Encoding::type(MLIRContext *context, DimsRef shape,
+                                std::optional<int> axis) const {
   unsigned flags = storage == DType::U8 ? 0 : quant::QuantizationFlags::Signed;
   Type integer = IntegerType::get(context, 8 * bytesOf(storage));
   Type real = Float32Type::get(context);
@@ -72,11 +73,10 @@ RankedTensorType Encoding::type(MLIRContext *context, DimsRef shape, std::option
     return RankedTensorType::get(
         shape, quant::UniformQuantizedType::get(flags, integer, real, scales[0], zeros[0],
                                                 lowestOf(storage), highestOf(storage)));
-  return RankedTensorType::get(shape, quant::UniformQuantizedPerAxisType::get(
-                                          flags, integer, real, scales,
-                                          std::vector<int64_t>(zeros.begin(), zeros.end()),
-                                          axis.value_or(shape.size() - 1), lowestOf(storage),
-                                          highestOf(storage)));
+  return RankedTensorType::get(
+      shape, quant::UniformQuantizedPerAxisType::get(
+                 flags, integer, real, scales, std::vector<int64_t>(zeros.begin(), zeros.end()),
+                 axis.value_or(shape.size() - 1), lowestOf(storage), highestOf(storage)));
 }
 
 Tensor tensorOf(ElementsAttr elements) {
@@ -94,8 +94,9 @@ Tensor constantOf(Value value) {
   if (!constant)
     return {};
   Tensor tensor = tensorOf(constant.getValue());
-  return dtypeOf(value) == tensor.type() ? tensor
-                                         : Tensor(dtypeOf(value), tensor.layout(), tensor.data()).clone();
+  return dtypeOf(value) == tensor.type()
+             ? tensor
+             : Tensor(dtypeOf(value), tensor.layout(), tensor.data()).clone();
 }
 
 ElementsAttr attributeOf(MLIRContext *context, const Tensor &tensor) {
@@ -108,8 +109,9 @@ ElementsAttr attributeOf(MLIRContext *context, const Tensor &tensor) {
   ArrayRef<char> bytes(dense.bytes().data(), dense.bytes().size());
   if (tensor.size() <= kLargestInlineConstant)
     return DenseElementsAttr::getFromRawBuffer(type, bytes);
-  AsmResourceBlob blob(bytes, bytesOf(tensor.type()), [dense](void *, size_t, size_t) {},
-                       /*dataIsMutable=*/false);
+  AsmResourceBlob blob(
+      bytes, bytesOf(tensor.type()), [dense](void *, size_t, size_t) {},
+      /*dataIsMutable=*/false);
   return DenseResourceElementsAttr::get(
       type, context->getOrLoadDialect<NpuDialect>()->nextBlobName(), std::move(blob));
 }

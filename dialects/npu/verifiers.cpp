@@ -93,8 +93,8 @@ LogicalResult MatMulOp::verify() {
 }
 
 LogicalResult PoolOp::verify() {
-  return failure(failed(require(*this, shapeOf(getInput()).size() == 4 && isFold(getCombine()), "c1",
-                                "needs an image, and add, min or max")) ||
+  return failure(failed(require(*this, shapeOf(getInput()).size() == 4 && isFold(getCombine()),
+                                "c1", "needs an image, and add, min or max")) ||
                  failed(verifyWindows(*this, channelsOf(getInput()))));
 }
 
@@ -124,8 +124,8 @@ LogicalResult RescaleOp::verify() {
     return !list || (list.getDefiningOp<ConstantOp>() && shapeOf(list)[1] == Rescale::kWords &&
                      (shapeOf(list)[0] == 1 || shapeOf(list)[0] == channelsOf(getInput())));
   };
-  bool table = !getTable() || (getTable().getDefiningOp<ConstantOp>() &&
-                               shapeOf(getTable())[0] == kTableKnots);
+  bool table = !getTable() ||
+               (getTable().getDefiningOp<ConstantOp>() && shapeOf(getTable())[0] == kTableKnots);
   bool settings = getLow() <= getHigh() && getLeftShift() >= 0 &&
                   getLeftShift() <= StageSettings::kMaxLeftShift;
   return failure(
@@ -157,10 +157,11 @@ LogicalResult BroadcastOp::verify() {
 
 LogicalResult TransposeOp::verify() {
   DimsRef shape = shapeOf(getInput());
-  return failure(failed(require(*this, std::ranges::is_permutation(getOrder(), identityOrder(shape.size())),
-                                "c1", "needs each axis once")) ||
-                 failed(requireShape(*this, permuted(shape, getOrder()), "c1")) ||
-                 failed(requireTypes(*this)));
+  return failure(
+      failed(require(*this, std::ranges::is_permutation(getOrder(), identityOrder(shape.size())),
+                     "c1", "needs each axis once")) ||
+      failed(requireShape(*this, permuted(shape, getOrder()), "c1")) ||
+      failed(requireTypes(*this)));
 }
 
 /// Whether `inner` elements, from `origin` on and `steps` apart, lie inside `outer`.

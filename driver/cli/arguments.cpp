@@ -28,7 +28,8 @@ static std::string spelling(const std::string &flag) {
   return "--" + flag;
 }
 
-std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices, const std::string &otherwise) {
+std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices,
+                       const std::string &otherwise) {
   auto distance = [&](llvm::StringRef choice) { return choice.edit_distance_insensitive(word); };
   const auto *nearest = std::ranges::min_element(choices, {}, distance);
   return distance(*nearest) <= 2 ? std::format("did you mean '{}'?", *nearest) : otherwise;
@@ -38,11 +39,13 @@ std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choi
 static void takeFlag(const Subcommand &command, llvm::ArrayRef<std::string> &arguments) {
   llvm::StringRef argument = arguments.consume_front();
   auto [written, attached] = argument.split('=');
-  std::string name = shortFlags().contains(written.str()) ? shortFlags().at(written.str()) : written.ltrim('-').str();
+  std::string name = shortFlags().contains(written.str()) ? shortFlags().at(written.str())
+                                                          : written.ltrim('-').str();
   std::ranges::replace(name, '-', '_');
   if (!llvm::is_contained(flagsOf(command), name))
-    throw UsageError(std::format("{} has no flag '{}'", command.name, written.str()), "",
-                     suggestion(name, flagsOf(command), std::format("see 'dx_com {} --help'", command.name)));
+    throw UsageError(
+        std::format("{} has no flag '{}'", command.name, written.str()), "",
+        suggestion(name, flagsOf(command), std::format("see 'dx_com {} --help'", command.name)));
 
   gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
   std::string value = argument.contains('=') ? attached.str() : "true";
@@ -52,7 +55,8 @@ static void takeFlag(const Subcommand &command, llvm::ArrayRef<std::string> &arg
     value = arguments.consume_front();
   }
   if (gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty())
-    throw UsageError(std::format("--{} cannot be '{}'", name, value), "", "give " + flag.description);
+    throw UsageError(std::format("--{} cannot be '{}'", name, value), "",
+                     "give " + flag.description);
 }
 
 std::string parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> arguments) {
@@ -75,7 +79,8 @@ std::string parseArguments(const Subcommand &command, llvm::ArrayRef<std::string
 }
 
 std::string helpFor(const Subcommand &command) {
-  std::string text = std::format("usage: dx_com {} {}\n\n{}.\n\n", command.name, command.synopsis, command.summary);
+  std::string text = std::format("usage: dx_com {} {}\n\n{}.\n\n", command.name, command.synopsis,
+                                 command.summary);
   for (const std::string &name : flagsOf(command)) {
     gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     bool showsDefault = flag.type != "bool" && !flag.default_value.empty();

@@ -32,6 +32,7 @@ std::string parseArguments(const Subcommand &command, llvm::ArrayRef<std::string
 std::string helpFor(const Subcommand &command);
 
 /// "did you mean ...?" if one of `choices` is near `word`, or else `otherwise`.
-std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices, const std::string &otherwise);
+std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices,
+                       const std::string &otherwise);
 
 } // namespace dx::cli

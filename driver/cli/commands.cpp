@@ -38,7 +38,8 @@ Progress progressBar() {
   if (isatty(STDERR_FILENO) == 0)
     return nullptr;
   namespace option = indicators::option;
-  auto bar = std::make_shared<indicators::ProgressBar>(option::BarWidth(30), option::Stream(std::cerr));
+  auto bar =
+      std::make_shared<indicators::ProgressBar>(option::BarWidth(30), option::Stream(std::cerr));
   return [bar, shown = int64_t{-1}](std::string_view task, int64_t done, int64_t total) mutable {
     if (done == total) {
       std::cerr << "\r\033[K";
@@ -83,29 +84,35 @@ Config givenConfig() {
 void print(const Report &report) {
   if (report.json.value("random_calibration", false))
     std::cerr << "note: the program was calibrated on random numbers, and is for timing only\n";
-  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : report.text);
+  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
+                           : report.text);
 }
 
 int runCompile(const std::string & /*operand*/) {
   ThreadLimit threads(FLAGS_threads);
-  print(reportOf(compile({FLAGS_model_path, FLAGS_output_dir, givenConfig(), FLAGS_target, FLAGS_opt_level,
-                          FLAGS_random_calibration, FLAGS_dump_ir, progressBar()})));
+  print(
+      reportOf(compile({FLAGS_model_path, FLAGS_output_dir, givenConfig(), FLAGS_target,
+                        FLAGS_opt_level, FLAGS_random_calibration, FLAGS_dump_ir, progressBar()})));
   return 0;
 }
 
 int runSimulate(const std::string &program) {
   ThreadLimit threads(FLAGS_threads);
-  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, progressBar()}), FLAGS_output_dir));
+  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, progressBar()}),
+                 FLAGS_output_dir));
   return 0;
 }
 
 int runValidate(const std::string &program) {
   ThreadLimit threads(FLAGS_threads);
-  ValidateResult result = validate({program, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
+  ValidateResult result =
+      validate({program, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
   print(reportOf(result));
   if (result.mismatch)
-    throw Error("the simulator is not bit-exact with the integer module", "they differ in " + *result.mismatch,
-                "compile again; if that does not help, it is a fault in dx_com, so please report it");
+    throw Error(
+        "the simulator is not bit-exact with the integer module",
+        "they differ in " + *result.mismatch,
+        "compile again; if that does not help, it is a fault in dx_com, so please report it");
   return 0;
 }
 
@@ -128,8 +135,8 @@ const std::vector<Subcommand> &subcommands() {
        "Quantize a model, and write its program and its integer module",
        "",
        {"model_path", "output_dir"},
-       {"config_path", "target", "opt_level", "calibration_data", "calibration_method", "input_shape",
-        "random_calibration", "dump_ir", "threads", "json"},
+       {"config_path", "target", "opt_level", "calibration_data", "calibration_method",
+        "input_shape", "random_calibration", "dump_ir", "threads", "json"},
        runCompile},
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",

@@ -8,5 +8,6 @@ int main(int argc, char **argv) {
   mlir::registerCSEPass();
   mlir::registerCanonicalizerPass();
   mlir::DialectRegistry registry = dx::makeRegistry();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Runs the passes of dx_com on MLIR\n", registry));
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "Runs the passes of dx_com on MLIR\n", registry));
 }

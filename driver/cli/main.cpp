@@ -11,7 +11,8 @@ static std::string overview() {
                      "Compiles ONNX models for an open NPU design, and simulates them.\n\n";
   for (const Subcommand &command : subcommands())
     text += std::format("  {:10}{}\n", command.name, command.summary);
-  return text + "\n'dx_com COMMAND --help' lists a command's flags. With no command, the flags are compile's.\n";
+  return text + "\n'dx_com COMMAND --help' lists a command's flags. With no command, the flags are "
+                "compile's.\n";
 }
 
 static int run(llvm::ArrayRef<std::string> arguments) {
@@ -31,8 +32,10 @@ static int run(llvm::ArrayRef<std::string> arguments) {
   std::string name = named ? arguments.consume_front() : "compile";
   auto command = std::ranges::find(subcommands(), name, &Subcommand::name);
   if (command == subcommands().end()) {
-    auto names = llvm::to_vector(llvm::map_range(subcommands(), [](const auto &known) { return known.name; }));
-    throw UsageError(std::format("unknown command '{}'", name), "", suggestion(name, names, "see 'dx_com --help'"));
+    auto names = llvm::to_vector(
+        llvm::map_range(subcommands(), [](const auto &known) { return known.name; }));
+    throw UsageError(std::format("unknown command '{}'", name), "",
+                     suggestion(name, names, "see 'dx_com --help'"));
   }
   if (has("-h", "--help")) {
     std::cout << helpFor(*command);
@@ -47,7 +50,8 @@ int main(int argc, char **argv) {
   try {
     return dx::cli::run(std::vector<std::string>(argv + 1, argv + argc));
   } catch (const std::bad_alloc &) {
-    std::cerr << "dx_com: error: out of memory\n  fix: use fewer --threads, or a machine with more\n";
+    std::cerr
+        << "dx_com: error: out of memory\n  fix: use fewer --threads, or a machine with more\n";
     return 1;
   } catch (const std::exception &error) {
     std::cerr << "dx_com: error: " << error.what() << "\n";

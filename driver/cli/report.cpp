@@ -21,7 +21,8 @@ std::string counted(int64_t count, const char *noun) {
 
 std::string bytesText(int64_t bytes) {
   auto count = static_cast<double>(bytes);
-  return bytes < 1 << 20 ? std::format("{:.1f} KiB", count / 0x1p10) : std::format("{:.1f} MiB", count / 0x1p20);
+  return bytes < 1 << 20 ? std::format("{:.1f} KiB", count / 0x1p10)
+                         : std::format("{:.1f} MiB", count / 0x1p20);
 }
 
 /// A name from a user's file, with nothing in it that a terminal would act on.
@@ -36,10 +37,12 @@ void addLine(Report &report, const char *label, const std::string &text) {
 
 void addPerformance(Report &report, const Performance &run) {
   addLine(report, "Time",
-          std::format("{} on {}, {:.1f} frames a second (modelled)", counted(run.cycles, "cycle"), plain(run.target), run.fps));
+          std::format("{} on {}, {:.1f} frames a second (modelled)", counted(run.cycles, "cycle"),
+                      plain(run.target), run.fps));
   addLine(report, "Work",
-          std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic", static_cast<double>(run.macs) / 1e6,
-                      100 * run.macUtilization, bytesText(run.dramBytes)));
+          std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
+                      static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,
+                      bytesText(run.dramBytes)));
   // Every op runs on the NPU, or the model is refused.
   report.json.update({{"target", run.target},
                       {"frames", run.frames},
@@ -56,12 +59,13 @@ void addPerformance(Report &report, const Performance &run) {
 
 void addPorts(Report &report, const char *label, const char *key, const Ports &ports) {
   for (const proto::Port &port : ports) {
-    std::string scales = port.scale_size() == 1
-                             ? std::format("scale {:.6g}, zero point {}", port.scale(0), port.zero_point(0))
-                             : "a scale for each channel";
+    std::string scales = port.scale_size() == 1 ? std::format("scale {:.6g}, zero point {}",
+                                                              port.scale(0), port.zero_point(0))
+                                                : "a scale for each channel";
     addLine(report, label,
             std::format("{} {}: {}{} at {:#x}, {}", plain(port.name()), shapeText(portShape(port)),
-                        nameOf(storageOf(port)), port.channels_last() ? " channels last" : "", port.address(), scales));
+                        nameOf(storageOf(port)), port.channels_last() ? " channels last" : "",
+                        port.address(), scales));
     report.json[key].push_back({{"name", port.name()},
                                 {"shape", port.shape()},
                                 {"storage", nameOf(storageOf(port))},
@@ -79,8 +83,10 @@ Report reportOf(const CompileResult &result) {
                          {"module", result.module},
                          {"samples", result.samples},
                          {"calibration_method", result.method}}};
-  addLine(report, "Compiled", std::format("{} and {}", result.program.string(), result.module.filename().string()));
-  addLine(report, "Calibration", std::format("{} on {}", result.method, counted(result.samples, "sample")));
+  addLine(report, "Compiled",
+          std::format("{} and {}", result.program.string(), result.module.filename().string()));
+  addLine(report, "Calibration",
+          std::format("{} on {}", result.method, counted(result.samples, "sample")));
   addPerformance(report, result.performance);
   return report;
 }
@@ -88,7 +94,8 @@ Report reportOf(const CompileResult &result) {
 Report reportOf(const SimulateResult &result, const Path &folder) {
   Report report{.json = {{"samples", result.samples}}};
   addLine(report, "Simulated",
-          std::format("{}, into {} in {}", counted(result.samples, "sample"), counted(result.files, "file"), folder.string()));
+          std::format("{}, into {} in {}", counted(result.samples, "sample"),
+                      counted(result.files, "file"), folder.string()));
   addPerformance(report, result.performance);
   return report;
 }
@@ -96,10 +103,13 @@ Report reportOf(const SimulateResult &result, const Path &folder) {
 Report reportOf(const ValidateResult &result) {
   Report report{.json = {{"samples", result.samples}, {"bit_exact", !result.mismatch}}};
   addLine(report, "Simulator",
-          std::format("{} the integer module on {}", result.mismatch ? "DIFFERS from" : "bit-exact with",
+          std::format("{} the integer module on {}",
+                      result.mismatch ? "DIFFERS from" : "bit-exact with",
                       counted(result.samples, "sample")));
   for (const auto &[name, sqnr, cosine] : result.outputs) {
-    addLine(report, "Output", std::format("{}: SQNR {:.1f} dB, cosine {:.5f} against float", plain(name), sqnr, cosine));
+    addLine(
+        report, "Output",
+        std::format("{}: SQNR {:.1f} dB, cosine {:.5f} against float", plain(name), sqnr, cosine));
     report.json["outputs"].push_back({{"name", name}, {"sqnr_db", sqnr}, {"cosine", cosine}});
   }
   if (result.top1) {
@@ -117,9 +127,11 @@ Report reportOf(const ProgramSummary &summary) {
   addPorts(report, "Output", "outputs", summary.outputs);
   addLine(report, "Memory",
           std::format("{} of constants and {} of activations in DRAM; tiled for {} of SRAM a core",
-                      bytesText(summary.constantBytes), bytesText(summary.activationBytes), bytesText(summary.sramBytes)));
+                      bytesText(summary.constantBytes), bytesText(summary.activationBytes),
+                      bytesText(summary.sramBytes)));
   addLine(report, "Program",
-          std::format("{} in {}", counted(summary.commands, "command"), counted(summary.registerWrites, "register write")));
+          std::format("{} in {}", counted(summary.commands, "command"),
+                      counted(summary.registerWrites, "register write")));
   report.json.update({{"constant_bytes", summary.constantBytes},
                       {"activation_bytes", summary.activationBytes},
                       {"sram_bytes", summary.sramBytes},
@@ -130,10 +142,12 @@ Report reportOf(const ProgramSummary &summary) {
   report.text += "\nLayer  Engine  Cores  Commands  Nodes\n";
   for (auto [index, layer] : llvm::enumerate(summary.layers)) {
     int cores = std::popcount(layer.cores);
-    report.text += std::format("{:5}  {:6}  {:5}  {:8}  {}\n", index, layer.engine, cores, layer.commands,
-                               plain(llvm::join(layer.nodes, ", ")));
-    report.json["layers"].push_back(
-        {{"nodes", layer.nodes}, {"engine", layer.engine}, {"cores", cores}, {"commands", layer.commands}});
+    report.text += std::format("{:5}  {:6}  {:5}  {:8}  {}\n", index, layer.engine, cores,
+                               layer.commands, plain(llvm::join(layer.nodes, ", ")));
+    report.json["layers"].push_back({{"nodes", layer.nodes},
+                                     {"engine", layer.engine},
+                                     {"cores", cores},
+                                     {"commands", layer.commands}});
   }
   if (!summary.disassembly.empty()) {
     report.text += "\n" + llvm::join(summary.disassembly, "\n") + "\n";
@@ -150,8 +164,10 @@ Report reportOf(llvm::ArrayRef<NodePlacement> nodes) {
     ++counts[{node.place, node.type}];
     if (!node.reason.empty())
       problems += std::format("{} ({}): {}\n", plain(node.name), plain(node.type), node.reason);
-    report.json["nodes"].push_back(
-        {{"name", node.name}, {"op", node.type}, {"place", nameOf(node.place)}, {"reason", node.reason}});
+    report.json["nodes"].push_back({{"name", node.name},
+                                    {"op", node.type},
+                                    {"place", nameOf(node.place)},
+                                    {"reason", node.reason}});
   }
   report.text = "Place        Nodes  Op\n";
   for (const auto &[kind, count] : counts)
@@ -162,12 +178,15 @@ Report reportOf(llvm::ArrayRef<NodePlacement> nodes) {
 
 Report reportOf(const Target &target) {
   std::string json;
-  if (!google::protobuf::json::MessageToJsonString(target, &json, {.preserve_proto_field_names = true}).ok())
+  if (!google::protobuf::json::MessageToJsonString(target, &json,
+                                                   {.preserve_proto_field_names = true})
+           .ok())
     throw Error("cannot write the target as JSON");
-  std::string figures = std::format(
-      "## {}\n\n{} at {} MHz, each with a {} x {} matrix engine, {} and {} of SRAM.\n", plain(target.name()),
-      counted(target.cores(), "core"), target.clock_mhz(), target.matrix_inputs(), target.matrix_outputs(),
-      counted(target.vector_lanes(), "vector lane"), bytesText(target.sram_bytes()));
+  std::string figures =
+      std::format("## {}\n\n{} at {} MHz, each with a {} x {} matrix engine, {} and {} of SRAM.\n",
+                  plain(target.name()), counted(target.cores(), "core"), target.clock_mhz(),
+                  target.matrix_inputs(), target.matrix_outputs(),
+                  counted(target.vector_lanes(), "vector lane"), bytesText(target.sram_bytes()));
   return {figures + registerReference(target), Json::parse(json)};
 }
 

@@ -9,7 +9,9 @@ static Formula call(const char *function, const Formula &argument) {
   return Formula::call(function, {argument});
 }
 
-static Formula leaky(const Formula &x, const Formula &negative) { return max(x, 0) + negative.of(min(x, 0)); }
+static Formula leaky(const Formula &x, const Formula &negative) {
+  return max(x, 0) + negative.of(min(x, 0));
+}
 
 static Formula gelu(const Formula &x, bool approximate) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
@@ -21,8 +23,10 @@ static Formula gelu(const Formula &x, bool approximate) {
 static Results clip(Node &node) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   if (node.version() < 11)
-    return node.map(node.input(), clamp(Formula(), node.real("min", -infinity), node.real("max", infinity)));
-  mlir::Value result = node.has(1) ? node.binary(Combine::Max, node.input(), node.input(1)) : node.input();
+    return node.map(node.input(),
+                    clamp(Formula(), node.real("min", -infinity), node.real("max", infinity)));
+  mlir::Value result =
+      node.has(1) ? node.binary(Combine::Max, node.input(), node.input(1)) : node.input();
   return node.has(2) ? node.binary(Combine::Min, result, node.input(2)) : result;
 }
 
@@ -54,16 +58,16 @@ void addActivations(Converters &converters) {
   DX_POINTWISE("Exp", call("exp", x));
   DX_POINTWISE("Gelu", gelu(x, node.text("approximate") == "tanh"));
   DX_POINTWISE("HardSigmoid", clamp(x * node.real("alpha") + node.real("beta"), 0, 1));
-  DX_POINTWISE("HardSwish", x *clamp(x / 6 + 0.5, 0, 1));
+  DX_POINTWISE("HardSwish", x * clamp(x / 6 + 0.5, 0, 1));
   DX_POINTWISE("LeakyRelu", leaky(x, x * node.real("alpha")));
-  DX_POINTWISE("Mish", x *call("tanh", call("softplus", x)));
+  DX_POINTWISE("Mish", x * call("tanh", call("softplus", x)));
   DX_POINTWISE("Neg", x * -1);
   DX_POINTWISE("Relu", max(x, 0));
   DX_POINTWISE("Selu", node.real("gamma") * leaky(x, node.real("alpha") * (call("exp", x) - 1)));
   DX_POINTWISE("Sigmoid", call("sigmoid", x));
   DX_POINTWISE("Softplus", call("softplus", x));
   DX_POINTWISE("Softsign", x / (1 + call("abs", x)));
-  DX_POINTWISE("Swish", x *call("sigmoid", x *node.real("alpha")));
+  DX_POINTWISE("Swish", x * call("sigmoid", x * node.real("alpha")));
   DX_POINTWISE("Tanh", call("tanh", x));
 #undef DX_POINTWISE
   converters["Clip"] = clip;

@@ -31,7 +31,9 @@ static Value meanOver(Node &node, Value input, DimsRef axes) {
 using Reduction = std::function<Value(Node &, Value, DimsRef)>;
 
 static Reduction by(Combine combine) {
-  return [combine](Node &node, Value input, DimsRef axes) { return node.reduce(combine, input, axes); };
+  return [combine](Node &node, Value input, DimsRef axes) {
+    return node.reduce(combine, input, axes);
+  };
 }
 
 static auto alongAxes(const Reduction &reduction) {

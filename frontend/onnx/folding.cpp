@@ -35,7 +35,8 @@ static std::vector<Tensor> evaluate(const OnnxModel &model, const onnx::NodeProt
   graph.add_node()->CopyFrom(node);
   std::vector<NamedTensor> feeds;
   for (auto [name, input] : llvm::zip(node.input(), inputs)) {
-    if (name.empty() || llvm::is_contained(llvm::map_range(feeds, std::mem_fn(&NamedTensor::name)), name))
+    if (name.empty() ||
+        llvm::is_contained(llvm::map_range(feeds, std::mem_fn(&NamedTensor::name)), name))
       continue;
     feeds.push_back({name, input.constant});
     onnx::ValueInfoProto &info = *graph.add_input();
@@ -47,7 +48,8 @@ static std::vector<Tensor> evaluate(const OnnxModel &model, const onnx::NodeProt
     if (!name.empty())
       graph.add_output()->set_name(names.emplace_back(name));
 
-  std::vector<Tensor> results = OnnxSession::fromBytes(single.SerializeAsString()).run(feeds, names);
+  std::vector<Tensor> results =
+      OnnxSession::fromBytes(single.SerializeAsString()).run(feeds, names);
   for (auto [index, name] : llvm::enumerate(node.output()))
     if (name.empty())
       results.emplace(results.begin() + static_cast<int64_t>(index));
@@ -66,9 +68,10 @@ std::optional<std::vector<Tensor>> fold(const OnnxModel &model, const onnx::Node
       return {{inputs[0].constant}};
   }
   // A subgraph may use values from around it, and random numbers differ from run to run.
-  bool varies = llvm::any_of(inputs, [](const Imported &input) { return input.value != nullptr; }) ||
-                llvm::any_of(node.attribute(), [](const auto &entry) { return entry.has_g(); }) ||
-                type.starts_with("Random") || type == "Bernoulli" || type == "Multinomial";
+  bool varies =
+      llvm::any_of(inputs, [](const Imported &input) { return input.value != nullptr; }) ||
+      llvm::any_of(node.attribute(), [](const auto &entry) { return entry.has_g(); }) ||
+      type.starts_with("Random") || type == "Bernoulli" || type == "Multinomial";
   return varies ? std::nullopt : std::optional(evaluate(model, node, inputs));
 }
 

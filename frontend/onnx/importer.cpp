@@ -28,8 +28,9 @@ const Converters::mapped_type &converterFor(const onnx::NodeProto &node) {
   auto found = converters().find(node.op_type());
   if (!isStandardDomain(node.domain()) || found == converters().end())
     throw Error("the op is not supported",
-                isStandardDomain(node.domain()) ? "dx_com cannot lower it to the NPU"
-                                                : std::format("it is a custom op, of domain '{}'", node.domain()),
+                isStandardDomain(node.domain())
+                    ? "dx_com cannot lower it to the NPU"
+                    : std::format("it is a custom op, of domain '{}'", node.domain()),
                 "replace it with ops from docs/operators.md, or export the model without it");
   return found->second;
 }
@@ -38,12 +39,13 @@ void checkOpset(const OnnxModel &model) {
   int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
   if (model.opset() < kOldestOpset || model.opset() > newest)
     throw Error(std::format("the model has opset {}", model.opset()),
-                std::format("opsets {} to {} are supported", kOldestOpset, newest), "export it with one of those");
+                std::format("opsets {} to {} are supported", kOldestOpset, newest),
+                "export it with one of those");
 }
 
 std::string declaredShapeText(const onnx::TensorShapeProto &shape) {
   auto text = [](const auto &size) {
-    return size.dim_value() > 0 ? std::to_string(size.dim_value())
+    return size.dim_value() > 0   ? std::to_string(size.dim_value())
            : size.has_dim_param() ? size.dim_param()
                                   : "?";
   };
@@ -52,15 +54,17 @@ std::string declaredShapeText(const onnx::TensorShapeProto &shape) {
 
 Dims inputShape(const onnx::ValueInfoProto &input, const InputShapes &shapes) {
   const onnx::TypeProto::Tensor &type = input.type().tensor_type();
-  Dims declared(llvm::map_range(type.shape().dim(), [](const auto &size) { return size.dim_value(); }));
+  Dims declared(
+      llvm::map_range(type.shape().dim(), [](const auto &size) { return size.dim_value(); }));
   auto isFixed = [](int64_t size) { return size > 0; };
   auto given = shapes.find(input.name());
   if (given == shapes.end()) {
     if (!type.has_shape() || !llvm::all_of(declared, isFixed))
-      throw Error(std::format("input '{}' has open dimensions", input.name()),
-                  "its shape is " + (type.has_shape() ? declaredShapeText(type.shape()) : "unknown"),
-                  std::format("fix them with --input_shape {}=1x3x224x224, or in the config's 'inputs'",
-                              input.name()));
+      throw Error(
+          std::format("input '{}' has open dimensions", input.name()),
+          "its shape is " + (type.has_shape() ? declaredShapeText(type.shape()) : "unknown"),
+          std::format("fix them with --input_shape {}=1x3x224x224, or in the config's 'inputs'",
+                      input.name()));
     return declared;
   }
   auto agrees = [&](int64_t own, int64_t size) { return !isFixed(own) || own == size; };
@@ -80,7 +84,8 @@ public:
         module_(ModuleOp::create(builder_.getUnknownLoc())) {
     context.loadDialect<npu::NpuDialect>();
     builder_.setInsertionPointToEnd(module_->getBody());
-    function_ = builder_.create<func::FuncOp>(module_->getLoc(), "main", builder_.getFunctionType({}, {}));
+    function_ =
+        builder_.create<func::FuncOp>(module_->getLoc(), "main", builder_.getFunctionType({}, {}));
     builder_.setInsertionPointToEnd(function_.addEntryBlock());
   }
 
@@ -95,7 +100,8 @@ public:
     addInputs(shapes);
     std::vector<NodePlacement> placements;
     for (const onnx::NodeProto *node : neededNodes()) {
-      NodePlacement &placement = placements.emplace_back(nameOf(*node), node->op_type(), Place::Unsupported);
+      NodePlacement &placement =
+          placements.emplace_back(nameOf(*node), node->op_type(), Place::Unsupported);
       try {
         placement.place = addNode(*node);
       } catch (const Error &error) {
@@ -145,7 +151,8 @@ private:
   }
 
   DictionaryAttr nameAttribute(StringRef name) {
-    return builder_.getDictionaryAttr(builder_.getNamedAttr(npu::kName, builder_.getStringAttr(name)));
+    return builder_.getDictionaryAttr(
+        builder_.getNamedAttr(npu::kName, builder_.getStringAttr(name)));
   }
 
   /// The nodes that the outputs depend on, each after those that it depends on.
@@ -192,7 +199,8 @@ private:
       return nullptr;
     const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), model_.opset());
     if (!schema)
-      throw Error("the op is unknown", std::format("opset {} of ONNX has no such op", model_.opset()),
+      throw Error("the op is unknown",
+                  std::format("opset {} of ONNX has no such op", model_.opset()),
                   "replace it with ops from docs/operators.md, or export the model again");
     try {
       schema->Verify(node);
@@ -203,7 +211,8 @@ private:
   }
 
   Place addNode(const onnx::NodeProto &proto) {
-    if (llvm::any_of(proto.input(), [&](auto &name) { return !name.empty() && unknown_.contains(name); })) {
+    if (llvm::any_of(proto.input(),
+                     [&](auto &name) { return !name.empty() && unknown_.contains(name); })) {
       if (proto.op_type() != "Shape")
         converterFor(proto);
       return Place::Unchecked;
@@ -218,8 +227,8 @@ private:
       return Place::Folded;
     }
     const auto &convert = converterFor(proto);
-    Node node({builder_, nodeLocation(builder_.getContext(), nameOf(proto), proto.op_type())}, proto, *schema,
-              std::move(inputs));
+    Node node({builder_, nodeLocation(builder_.getContext(), nameOf(proto), proto.op_type())},
+              proto, *schema, std::move(inputs));
     for (auto [name, value] : llvm::zip(proto.output(), convert(node)))
       values_[name].value = value;
     return Place::Npu;
@@ -230,8 +239,10 @@ private:
     SmallVector<DictionaryAttr> attributes;
     for (const onnx::ValueInfoProto &output : graph_.output()) {
       const Imported &result = lookUp(output.name());
-      npu::GraphBuilder builder(builder_, nodeLocation(builder_.getContext(), output.name(), "output"));
-      results.push_back(result.value ? result.value : builder.constant(result.constant.cast(DType::F32)));
+      npu::GraphBuilder builder(builder_,
+                                nodeLocation(builder_.getContext(), output.name(), "output"));
+      results.push_back(result.value ? result.value
+                                     : builder.constant(result.constant.cast(DType::F32)));
       attributes.push_back(nameAttribute(output.name()));
     }
     builder_.create<func::ReturnOp>(builder_.getUnknownLoc(), results);
@@ -266,7 +277,8 @@ std::string_view nameOf(Place place) {
   return std::array{"npu", "folded", "unsupported", "unchecked"}.at(static_cast<size_t>(place));
 }
 
-std::vector<NodePlacement> placeNodes(OnnxModel model, const InputShapes &shapes, MLIRContext &context) {
+std::vector<NodePlacement> placeNodes(OnnxModel model, const InputShapes &shapes,
+                                      MLIRContext &context) {
   return Importer(model, context).addNodes(shapes);
 }
 

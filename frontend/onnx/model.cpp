@@ -77,7 +77,8 @@ Tensor OnnxModel::tensorOf(const onnx::TensorProto &tensor) const {
     size_t width = onnxElementBytes(tensor.data_type());
     return fromOnnxBytes(tensor.data_type(), shape,
                          packed(tensor.float_data(), width) + packed(tensor.double_data(), width) +
-                             packed(tensor.int32_data(), width) + packed(tensor.int64_data(), width) +
+                             packed(tensor.int32_data(), width) +
+                             packed(tensor.int64_data(), width) +
                              packed(tensor.uint64_data(), width));
   });
 }

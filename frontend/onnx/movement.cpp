@@ -65,7 +65,8 @@ static Results unsqueeze(Node &node) {
 }
 
 static Results transpose(Node &node) {
-  return node.transpose(node.input(), node.integers("perm", Dims(llvm::reverse(identityOrder(node.rank())))));
+  return node.transpose(node.input(),
+                        node.integers("perm", Dims(llvm::reverse(identityOrder(node.rank())))));
 }
 
 static Results expand(Node &node) {
@@ -112,7 +113,8 @@ static Value take(Node &node, Value input, size_t axis, DimsRef positions) {
 static Dims slicePositions(int64_t start, int64_t end, int64_t step, int64_t length) {
   Node::require(step != 0, "a step is zero");
   step = std::clamp(step, -length, length);
-  start = std::clamp<int64_t>(start < 0 ? start + length : start, 0, step > 0 ? length : length - 1);
+  start =
+      std::clamp<int64_t>(start < 0 ? start + length : start, 0, step > 0 ? length : length - 1);
   end = std::clamp<int64_t>(end < 0 ? end + length : end, step > 0 ? 0 : -1, length);
   Dims positions;
   for (int64_t at = start; step > 0 ? at < end : at > end; at += step)
@@ -124,9 +126,9 @@ static Dims slicePositions(int64_t start, int64_t end, int64_t step, int64_t len
 static Results slice(Node &node) {
   Dims starts = node.integers("starts", 1);
   Value result = node.input();
-  for (auto [start, end, named, step] :
-       llvm::zip(starts, node.integers("ends", 2), node.integers("axes", 3, identityOrder(starts.size())),
-                 node.integers("steps", 4, Dims(starts.size(), 1)))) {
+  for (auto [start, end, named, step] : llvm::zip(
+           starts, node.integers("ends", 2), node.integers("axes", 3, identityOrder(starts.size())),
+           node.integers("steps", 4, Dims(starts.size(), 1)))) {
     size_t axis = Node::axisIn(named, node.rank());
     result = take(node, result, axis, slicePositions(start, end, step, node.shape()[axis]));
   }
@@ -145,7 +147,8 @@ static int64_t paddingSource(const std::string &mode, int64_t position, int64_t 
 static Value repeatEdges(Node &node, Value input, size_t axis, int64_t before, int64_t after) {
   int64_t length = npu::shapeOf(input)[axis];
   llvm::SmallVector<Value> parts;
-  for (auto [first, end] : {std::pair(-before, int64_t{0}), {0, length}, {length, length + after}}) {
+  for (auto [first, end] :
+       {std::pair(-before, int64_t{0}), {0, length}, {length, length + after}}) {
     Dims positions;
     for (int64_t position = first; position < end; ++position)
       positions.push_back(paddingSource(node.text("mode"), position, length));
@@ -171,7 +174,8 @@ static Results pad(Node &node) {
     before[axis] = pads[i] + front;
     after[axis] = pads[i + axes.size()] + back;
     if (node.text("mode") != "constant")
-      result = repeatEdges(node, result, axis, std::exchange(before[axis], 0), std::exchange(after[axis], 0));
+      result = repeatEdges(node, result, axis, std::exchange(before[axis], 0),
+                           std::exchange(after[axis], 0));
   }
   return node.pad(result, before, after, node.knownScalar(2, node.real("value")));
 }

@@ -32,7 +32,8 @@ const onnx::AttributeProto *Node::find(const char *name) const {
     if (attribute.name() == name)
       return &attribute;
   auto declared = schema_.attributes().find(name);
-  bool hasDefault = declared != schema_.attributes().end() && declared->second.default_value.has_type();
+  bool hasDefault =
+      declared != schema_.attributes().end() && declared->second.default_value.has_type();
   return hasDefault ? &declared->second.default_value : nullptr;
 }
 
@@ -54,7 +55,8 @@ Dims Node::integers(const char *name, DimsRef fallback) const {
 }
 
 Dims Node::integers(const char *name, size_t input, DimsRef fallback) const {
-  return has(input) ? Dims(known(input).cast(DType::I64).values<int64_t>()) : integers(name, fallback);
+  return has(input) ? Dims(known(input).cast(DType::I64).values<int64_t>())
+                    : integers(name, fallback);
 }
 
 size_t Node::axisIn(int64_t axis, size_t rank) {

@@ -21,8 +21,8 @@ struct Imported {
 /// An ONNX node, as its converter sees it. It builds `npu` ops that carry the node's name.
 class Node : public npu::GraphBuilder {
 public:
-  Node(const npu::GraphBuilder &builder, const onnx::NodeProto &proto,
-       const onnx::OpSchema &schema, std::vector<Imported> inputs)
+  Node(const npu::GraphBuilder &builder, const onnx::NodeProto &proto, const onnx::OpSchema &schema,
+       std::vector<Imported> inputs)
       : GraphBuilder(builder), proto_(proto), schema_(schema), inputs_(std::move(inputs)) {}
 
   /// The opset in which the op last changed.
@@ -30,7 +30,9 @@ public:
   size_t inputCount() const { return inputs_.size(); }
   int outputCount() const { return proto_.output_size(); }
 
-  bool has(size_t input) const { return isKnown(input) || (input < inputs_.size() && inputs_[input].value); }
+  bool has(size_t input) const {
+    return isKnown(input) || (input < inputs_.size() && inputs_[input].value);
+  }
   bool isKnown(size_t input) const { return input < inputs_.size() && inputs_[input].constant; }
   Dims shape(size_t input = 0) const { return inputs_.at(input).shape(); }
   size_t rank(size_t input = 0) const { return shape(input).size(); }

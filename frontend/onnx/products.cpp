@@ -50,15 +50,19 @@ static Results matmul(Node &node) {
 static Results gemm(Node &node) {
   auto operand = [&](size_t input, const char *transposes) {
     Node::require(node.rank(input) == 2, "its operands are not matrices");
-    return node.integer(transposes) != 0 ? node.transpose(node.input(input), {1, 0}) : node.input(input);
+    return node.integer(transposes) != 0 ? node.transpose(node.input(input), {1, 0})
+                                         : node.input(input);
   };
   Value lhs = operand(0, "transA");
-  Value result = node.map(multiply(node, lhs, operand(1, "transB")), Formula() * node.real("alpha"));
+  Value result =
+      node.map(multiply(node, lhs, operand(1, "transB")), Formula() * node.real("alpha"));
   if (!node.has(2) || node.real("beta") == 0)
     return result;
   return node.add(result, node.map(node.input(2), Formula() * node.real("beta")));
 }
 
-void addProducts(Converters &converters) { converters.insert({{"Gemm", gemm}, {"MatMul", matmul}}); }
+void addProducts(Converters &converters) {
+  converters.insert({{"Gemm", gemm}, {"MatMul", matmul}});
+}
 
 } // namespace dx

@@ -40,7 +40,8 @@ struct Geometry {
     std::string mode = node.text("auto_pad");
     int64_t stride = window.stride[axis];
     if (mode == "SAME_UPPER" || mode == "SAME_LOWER") {
-      int64_t total = std::max<int64_t>(0, window.span(axis, ceilDiv(input[axis], stride)) - input[axis]);
+      int64_t total =
+          std::max<int64_t>(0, window.span(axis, ceilDiv(input[axis], stride)) - input[axis]);
       before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
       after = total - before;
     } else if (mode == "VALID") {
@@ -55,7 +56,9 @@ struct Geometry {
       overhang[axis] = start - room;
   }
 
-  Window::Pair padAndOverhang() const { return {padAfter[0] + overhang[0], padAfter[1] + overhang[1]}; }
+  Window::Pair padAndOverhang() const {
+    return {padAfter[0] + overhang[0], padAfter[1] + overhang[1]};
+  }
 };
 
 /// N x C x spatial axes, as an image with channels last.
@@ -79,7 +82,8 @@ Results convolution(Node &node) {
   if (node.shape(0)[1] != node.shape(1)[1] * node.integer("group"))
     throw Error("its weights do not match its input",
                 std::format("the input is {} and the weights are {}, in {} groups",
-                            shapeText(node.shape(0)), shapeText(node.shape(1)), node.integer("group")),
+                            shapeText(node.shape(0)), shapeText(node.shape(1)),
+                            node.integer("group")),
                 "check the input shapes that you gave");
   Value image = toImage(node, node.input(0));
   Value result = node.conv(image, toImage(node, node.input(1)), geometry.window, geometry.padAfter);
@@ -91,7 +95,8 @@ Value pool(Node &node, Combine combine, const Geometry &geometry) {
   Value image = toImage(node, node.input());
   const Window &window = geometry.window;
   Window::Pair none = {0, 0};
-  if (window.kernel == geometry.input && window.padBefore == none && geometry.padAndOverhang() == none)
+  if (window.kernel == geometry.input && window.padBefore == none &&
+      geometry.padAndOverhang() == none)
     return node.reduce(combine, image, {1, 2});
   return node.pool(combine, image, window, geometry.padAndOverhang());
 }
@@ -106,7 +111,8 @@ int64_t countedTaps(const Geometry &geometry, int axis, int64_t position, bool c
   int64_t low = countsPadding ? -window.padBefore[axis] : 0;
   int64_t high = geometry.input[axis] + (countsPadding ? geometry.padAfter[axis] : 0);
   return llvm::count_if(llvm::seq(window.kernel[axis]), [&](int64_t tap) {
-    int64_t at = position * window.stride[axis] + tap * window.dilation[axis] - window.padBefore[axis];
+    int64_t at =
+        position * window.stride[axis] + tap * window.dilation[axis] - window.padBefore[axis];
     return at >= low && at < high;
   });
 }
@@ -121,10 +127,12 @@ Results averagePool(Node &node) {
   std::vector<float> factors;
   for (int64_t y = 0; y < shape[1]; ++y)
     for (int64_t x = 0; x < shape[2]; ++x) {
-      int64_t counted = countedTaps(geometry, 0, y, countsPadding) * countedTaps(geometry, 1, x, countsPadding);
+      int64_t counted =
+          countedTaps(geometry, 0, y, countsPadding) * countedTaps(geometry, 1, x, countsPadding);
       factors.push_back(taps / static_cast<float>(std::max<int64_t>(counted, 1)));
     }
-  return fromImage(node, node.mul(mean, node.constant(Tensor::of<float>(factors, {shape[1], shape[2], 1}))));
+  return fromImage(
+      node, node.mul(mean, node.constant(Tensor::of<float>(factors, {shape[1], shape[2], 1}))));
 }
 
 } // namespace
