@@ -22,6 +22,8 @@ dependencies:
   - onednn=3.13
   - libhwy=1.4
   - libopencv=5.0
+  # OpenCV links a BLAS that dx_com never calls. OpenBLAS would start threads that spin at launch.
+  - libblas=*=*netlib
   - libzip
   - nlohmann_json
   - indicators

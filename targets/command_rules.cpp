@@ -7,6 +7,19 @@
 namespace dx {
 namespace {
 
+/// False when each axis steps past all that the axes with smaller strides reach.
+bool overlapsItself(const Layout &layout) {
+  llvm::SmallVector<Layout::Leaf, Operand::kRank> axes(layout.leaves());
+  std::ranges::sort(axes, {}, &Layout::Leaf::stride);
+  int64_t reach = 0;
+  for (const Layout::Leaf &axis : axes) {
+    if (axis.size > 1 && axis.stride <= reach)
+      return true;
+    reach += (axis.size - 1) * axis.stride;
+  }
+  return false;
+}
+
 /// Keeps the first rule that is broken.
 class Rules {
 public:
@@ -67,10 +80,10 @@ private:
       double elements = 1;
       for (const Layout::Leaf &axis : operand.layout.leaves()) {
         require(axis.size > 0 && axis.stride >= 0, "has an empty axis or a negative stride", name);
-        require(operand.slot != Slot::Output || axis.size == 1 || axis.stride > 0,
-                "cannot be broadcast", name);
         elements *= static_cast<double>(axis.size);
       }
+      require(operand.slot != Slot::Output || !overlapsItself(operand.layout),
+              "has strides that could write an element twice", name);
       require(elements <= 0x1p32, "has more than 2^32 elements", name);
       require(operand.type <= DType::I64, "must hold integers", name);
       require(operand.address % bytesOf(operand.type) == 0, "is not aligned to its elements", name);

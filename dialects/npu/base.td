@@ -44,7 +44,7 @@ class KeywordAttr<Dialect dialect, string name, string keyword, string count>
     : AttrDef<dialect, name> {
   let mnemonic = keyword;
   let parameters = (ins KeywordParameter<"::dx::" # name, count>:$value);
-  let assemblyFormat = "$value";
+  let assemblyFormat = "`` $value";
   let returnType = "::dx::" # name;
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = cppNamespace # "::" # name # "Attr::get($_builder.getContext(), $0)";

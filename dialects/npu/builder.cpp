@@ -166,7 +166,7 @@ Value GraphBuilder::pointwise(Value input, const Stage &stage) {
     return llvm::all_equal(values) ? values.take_front() : values;
   };
   return create<PointwiseOp>(shapeOf(input), input, stage.addend, stage.function,
-                             compact(stage.scale), compact(stage.bias), APFloat(stage.addendScale),
+                             compact(stage.scale), compact(stage.bias), APFloat(stage.addend ? stage.addendScale : 1),
                              stage.addend && stage.addAfter);
 }
 

@@ -89,7 +89,7 @@ TEST(Encoding, RefusesCommandsThatBreakRules) {
   EXPECT_ERROR(check(vectorOp(Opcode::Copy, sram(0, {4, 8}, DType::U8, {1, 4}), bytes)),
                "contiguous channels");
   EXPECT_ERROR(check(vectorOp(Opcode::Copy, bytes, sram(0, {4, 8}, DType::U8, {0, 1}))),
-               "cannot be broadcast");
+               "could write an element twice");
   EXPECT_ERROR(check(copyOf(8).withList(Slot::Scale, 0, 7)), "one for each channel");
   EXPECT_ERROR(check(copyOf(8).withList(Slot::Table, 0, 512)), "513 knots");
   EXPECT_ERROR(check(copyOf(8).set(&Command::inputZero, 256)), "zero point outside its type");
