@@ -78,7 +78,7 @@ def Atom_ViewOp : Atom_Op<"view", [Pure]> {
   let arguments = (ins Atom_Buffer:$buffer, Natural:$offset, Atom_DTypeAttr:$element,
                        Atom_LayoutAttr:$layout);
   let results = (outs Atom_View:$view);
-  let assemblyFormat = "$buffer `[` $offset `]` $element $layout attr-dict";
+  let assemblyFormat = "$buffer `[` $offset `]` `` $element $layout attr-dict";
   let hasVerifier = 1;
   let extraClassDeclaration = "::dx::Operand asOperand(::dx::Slot slot);";
 }
@@ -113,13 +113,13 @@ class Atom_Command<string mnemonic, list<Trait> traits = []>
 def Atom_NopOp : Atom_Command<"nop"> {
   let summary = "Only waits and signals, when a neighbour has too many of either";
   let arguments = !con((ins Atom_EngineAttr:$engine), common);
-  let assemblyFormat = "$engine `core` $core" # semaphores;
+  let assemblyFormat = "`` $engine `core` $core" # semaphores;
 }
 
 def Atom_DmaOp : Atom_Command<"dma"> {
   let summary = "Copies a view, on the load or the store engine";
   let arguments = !con((ins Atom_EngineAttr:$engine, Atom_View:$input, Atom_View:$output), common);
-  let assemblyFormat = "$engine `core` $core $input `to` $output" # semaphores;
+  let assemblyFormat = "`` $engine `core` $core $input `to` $output" # semaphores;
 }
 
 class Atom_Pair<string default> : DefaultValuedAttr<
@@ -139,7 +139,7 @@ class Atom_Computation<string mnemonic> : Atom_Command<mnemonic, [AttrSizedOpera
     DefaultValuedAttr<SI32Attr, "INT32_MIN">:$low, DefaultValuedAttr<SI32Attr, "INT32_MAX">:$high,
     UnitAttr:$add_after, DefaultValuedAttr<SI32Attr, "0">:$output_zero), common);
   let assemblyFormat = [{
-    $opcode ($combine^)? `core` $core $input (`,` $other^)? `to` $output
+    `` $opcode (`by` `` $combine^)? `core` $core $input (`,` $other^)? `to` $output
     oilist(`partial` $partial | `plus` $addend | `zero_points` $zero_points | `scale` $scale
            | `addend_scale` $addend_scale | `table` $table | `output_scale` $output_scale)
   }] # semaphores;

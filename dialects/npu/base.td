@@ -44,7 +44,9 @@ class KeywordAttr<Dialect dialect, string name, string keyword, string count>
     : AttrDef<dialect, name> {
   let mnemonic = keyword;
   let parameters = (ins KeywordParameter<"::dx::" # name, count>:$value);
-  let assemblyFormat = "`` $value";
+  // This prints a space first, which parts the keyword from the mnemonic in bytecode. So an op's
+  // format puts `` before it, to leave out its own.
+  let assemblyFormat = "$value";
   let returnType = "::dx::" # name;
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = cppNamespace # "::" # name # "Attr::get($_builder.getContext(), $0)";

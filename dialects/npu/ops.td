@@ -87,7 +87,7 @@ def Npu_PoolOp : Npu_WindowOp<"pool", [DeclareOpInterfaceMethods<Npu_Accumulatin
   }];
   let arguments = !con((ins Npu_CombineAttr:$combine, Npu_Stored:$input,
                             ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$kernel), window);
-  let assemblyFormat = !strconcat("$combine $input $kernel ", Unary);
+  let assemblyFormat = !strconcat("`` $combine $input $kernel ", Unary);
   let extraClassDeclaration = "::dx::Window getWindow();";
 }
 
@@ -102,7 +102,7 @@ def Npu_ReduceOp : Npu_Op<"reduce", [Npu_Transposable,
   }];
   let arguments = (ins Npu_CombineAttr:$combine, Npu_Stored:$input);
   let results = (outs Npu_Result:$result);
-  let assemblyFormat = !strconcat("$combine $input ", Unary);
+  let assemblyFormat = !strconcat("`` $combine $input ", Unary);
   let extraClassDeclaration = [{
     /// How many values go into each result.
     int64_t getCount();
@@ -118,7 +118,7 @@ def Npu_BinaryOp : Npu_Op<"binary", [Npu_Accumulating, Npu_Transposable]> {
   }];
   let arguments = (ins Npu_CombineAttr:$combine, Npu_Stored:$lhs, Npu_Stored:$rhs);
   let results = (outs Npu_Result:$result);
-  let assemblyFormat = !strconcat("$combine $lhs `,` $rhs ", Types);
+  let assemblyFormat = !strconcat("`` $combine $lhs `,` $rhs ", Types);
 }
 
 def Npu_PointwiseOp : Npu_Op<"pointwise", [AllTypesMatch<["input", "result"]>,
@@ -138,7 +138,7 @@ def Npu_PointwiseOp : Npu_Op<"pointwise", [AllTypesMatch<["input", "result"]>,
     DefaultValuedAttr<F32Attr, "1.0f">:$addend_scale, UnitAttr:$add_after);
   let results = (outs Npu_Float:$result);
   let assemblyFormat = [{
-    $input ($function^)? (`plus` $addend^ `:` type($addend))? attr-dict `:` type($input)
+    $input (`apply` $function^)? (`plus` $addend^ `:` type($addend))? attr-dict `:` type($input)
   }];
   let extraClassDeclaration = [{
     /// Whether all channels have one scale and one bias.
