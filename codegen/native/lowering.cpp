@@ -109,6 +109,8 @@ void Lowering::move(const Placement &from, const Placement &to) {
     std::rotate(runs, runs + 1, order.end() - 1);
 
   Layer &layer = addLayer({.engine = Engine::Vector, .opcode = Opcode::Transpose});
+  // A move is no part of the op's arithmetic, so it has no output stage.
+  layer.command.stage = {};
   layer.nest.onlyMoves = !transposes;
   layer.addInput(Slot::Input, followingLoops(source.with(transposed(source.layout, order))));
   layer.nest.inputs[0].keepsOrder = transposes;

@@ -112,10 +112,27 @@ void lower(MatMulOp op, Lowering &lowering) {
                   addend ? std::optional(asImage(*addend)) : std::nullopt);
 }
 
+/// A command has three axes beside the channels. If the reduced axes do not merge into so few, the
+/// input is copied with them side by side, where they merge into one.
+Placement reducibleInput(ReduceOp op, Lowering &lowering) {
+  Placement input = lowering.placementOf(op.getInput());
+  if (input.layout.rank() <= Operand::kRank)
+    return input;
+  Dims order = identityOrder(input.layout.rank());
+  auto reduced = std::ranges::stable_partition(order.begin(), order.end() - 1,
+                                               [&](int64_t axis) { return shapeOf(op)[axis] > 1; });
+  Layout merged = transposed(input.layout, Dims(reduced.begin(), reduced.end()));
+  coalesceTogether({&merged});
+  if (merged.rank() < Operand::kRank)
+    return input;
+  Placement copy = lowering.copyOf(input.with(transposed(input.layout, order)));
+  return copy.with(transposed(copy.layout, inverseOrder(order)));
+}
+
 void lower(ReduceOp op, Lowering &lowering) {
   lowering.addElementwise(
       {.engine = Engine::Vector, .opcode = Opcode::Reduce, .combine = op.getCombine()},
-      lowering.placementOf(op.getInput()), shapeOf(op.getInput()));
+      reducibleInput(op, lowering), shapeOf(op.getInput()));
 }
 
 void lower(BinaryOp op, Lowering &lowering) {
