@@ -25,18 +25,25 @@ Dims paddingAfter(PadOp op) {
   return after;
 }
 
-/// Has the op's convolutions generate the zeros themselves.
+/// Whether the op's own padding acts as this value does.
+bool padsWith(Operation *op, float value) {
+  auto pool = dyn_cast<PoolOp>(op);
+  if (pool && pool.getCombine() == Combine::Max)
+    return value <= std::numeric_limits<float>::lowest();
+  return value == 0 && (pool ? pool.accumulates() : isa<ConvOp>(op));
+}
+
+/// Has the op's convolutions and pools generate the padding themselves.
 LogicalResult foldPadIntoWindows(PadOp op, PatternRewriter &rewriter) {
   DimsRef before = op.getOrigin();
   Dims after = paddingAfter(op);
-  if (!op.getValue().isZero() || before.size() != 4 || before[0] + after[0] + before[3] + after[3])
-    return rewriter.notifyMatchFailure(op, "it does not put zeros around an image");
-  auto padsWithZeros = [](Operation *user) {
-    return isa<ConvOp>(user) || (isa<PoolOp>(user) && cast<PoolOp>(user).accumulates());
-  };
-  auto user = llvm::find_if(op->getUsers(), padsWithZeros);
+  if (before.size() != 4 || before[0] + after[0] + before[3] + after[3])
+    return rewriter.notifyMatchFailure(op, "it pads more than an image's rows and columns");
+  auto user = llvm::find_if(op->getUsers(), [&](Operation *candidate) {
+    return padsWith(candidate, op.getValue().convertToFloat());
+  });
   if (user == op->user_end())
-    return rewriter.notifyMatchFailure(op, "no user pads with zeros");
+    return rewriter.notifyMatchFailure(op, "no user pads with its value");
   Operation *windows = *user;
   Dims pads = {before[1], before[2], after[1], after[2]};
   if (auto own = windows->getAttrOfType<DenseI64ArrayAttr>("pads"))
@@ -115,8 +122,10 @@ LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
     Value part = builder.reduce(op.getCombine(), piece, axes[0]);
     parts.push_back(op.accumulates() ? builder.pin(builder.pointwise(part, {}), 32) : part);
   }
-  return replace(rewriter, op,
-                 builder.reduce(op.getCombine(), builder.concat(parts, axes[0]), axes));
+  Value joined = builder.concat(parts, axes[0]);
+  if (op.accumulates())
+    builder.pin(joined, 32);
+  return replace(rewriter, op, builder.reduce(op.getCombine(), joined, axes));
 }
 
 struct Decompose : impl::DecomposeBase<Decompose> {

@@ -159,6 +159,8 @@ static Value repeatEdges(Node &node, Value input, size_t axis, int64_t before, i
 }
 
 static Results pad(Node &node) {
+  Node::require(llvm::is_contained({"constant", "edge", "reflect", "wrap"}, node.text("mode")),
+                std::format("its mode '{}' is unknown", node.text("mode")));
   Dims pads = node.integers("pads", 1);
   Dims axes = node.integers("axes", 3, identityOrder(node.rank()));
   Node::require(pads.size() == 2 * axes.size(), "it does not have two pads for each axis");

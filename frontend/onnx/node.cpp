@@ -62,7 +62,9 @@ Dims Node::integers(const char *name, size_t input, DimsRef fallback) const {
 size_t Node::axisIn(int64_t axis, size_t rank) {
   auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count)
-    throw Error(std::format("it names axis {} of a tensor with {} axes", axis, rank));
+    throw Error("it is not valid ONNX",
+                std::format("it names axis {} of a tensor with {} axes", axis, rank),
+                "export the model again");
   return axis < 0 ? axis + count : axis;
 }
 
