@@ -12,3 +12,11 @@ endfunction()
 foreach(folder support kernels targets runtime simulator)
   add_subdirectory(${folder})
 endforeach()
+
+# The tools' tests. lit and pytest are found on the path when the tests run, so that configuring
+# needs no Python.
+add_test(NAME lit COMMAND lit --verbose ${CMAKE_CURRENT_SOURCE_DIR}
+  --param llvm_tools=${LLVM_INSTALL_PREFIX}/libexec/llvm --param output=${CMAKE_CURRENT_BINARY_DIR}/lit)
+add_test(NAME driver COMMAND pytest --quiet -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/driver)
+set_tests_properties(lit driver PROPERTIES
+  ENVIRONMENT "DX_BIN=$<TARGET_FILE_DIR:dx_com>;PYTHONDONTWRITEBYTECODE=1")

@@ -1,0 +1,88 @@
+import re
+
+import numpy as np
+import pytest
+from harness import ROOT, Project, report, run
+
+
+def test_the_same_bytes_whatever_the_folder_and_threads(cnn):
+    cnn.compile("--threads", 1)
+    other = Project(cnn.graph, cnn.folder / "some other" / "folder")
+    flags = "--calibration_data", "samples", "--threads", 3
+    run("-m", "m.onnx", "-o", "out", *flags, cwd=other.folder)
+    assert other.program.read_bytes() == cnn.program.read_bytes()
+    assert other.module.read_bytes() == cnn.module.read_bytes()
+
+
+def test_a_target_of_the_users_own(cnn):
+    # The manual's example, so that it stays valid.
+    [text] = re.findall(r"```textproto\n(.*?)```", (ROOT / "docs/npu.md").read_text(), re.DOTALL)
+    path = cnn.folder / "mine.textproto"
+    path.write_text(text)
+    result = cnn.compile("--target", path)
+    assert result["target"] == "two-cores"
+    assert result["fps"] == pytest.approx(800e6 / result["cycles"])
+    path.unlink()
+    cnn.assert_matches()
+
+
+def test_what_simulate_reports(cnn):
+    cnn.compile("--target", "tiny")
+    result = report("simulate", cnn.program, "--input", cnn.samples, "-o", cnn.folder / "results")
+    macs = 12 * 12 * 8 * 27 + 5 * 288
+    counts = {"samples": 4, "frames": 1, "macs": macs, "host_ops": 0, "host_macs": 0}
+    assert {key: result[key] for key in counts} == counts
+    assert result["int16_mac_share"] == 0
+    assert result["fps"] == pytest.approx(400e6 / result["cycles"])
+    assert result["mac_utilization"] == pytest.approx(macs / (16 * 16 * result["cycles"]))
+    # At least the weights and the input, and at most what DRAM can give in that time.
+    assert 8 * 27 + 5 * 288 + 432 < result["dram_bytes"] < 4 * result["cycles"]
+
+
+def test_what_validate_reports(cnn):
+    cnn.compile()
+    [name] = cnn.graph.output_names()
+    real = np.concatenate([cnn.graph.expected(cnn.graph.sample(i))[name] for i in range(4)])
+    got = np.concatenate([cnn.simulate(cnn.samples / f"{i}.npz")[name] for i in range(4)])
+    labels = (real.argmax(axis=1) + np.array([0, 0, 1, 0])) % 5
+    path = cnn.folder / "labels.txt"
+    path.write_text("".join(f"{i}.npz\t{label}\n" for i, label in enumerate(labels)))
+
+    result = report(*cnn.validating("--labels", path))
+    sqnr = 10 * np.log10(np.sum(real**2) / np.sum((real - got) ** 2))
+    cosine = np.sum(real * got) / np.linalg.norm(real) / np.linalg.norm(got)
+    assert result["outputs"] == [
+        {"name": name, "sqnr_db": pytest.approx(sqnr, abs=0.01), "cosine": pytest.approx(cosine)}
+    ]
+    assert result["top1_float"] == 75
+    assert result["top1_int8"] == 100 * np.mean(got.argmax(axis=1) == labels)
+
+
+def test_validate_refuses_a_stale_module(cnn):
+    cnn.compile("--calibration_method", "ema")
+    stale = cnn.module.read_bytes()
+    cnn.compile("--calibration_method", "minmax")
+    cnn.module.write_bytes(stale)
+    assert "does not belong to the program" in run(*cnn.validating(), status=1).stderr
+
+
+def test_validate_notices_a_changed_weight(g, tmp_path):
+    # With 127 as the largest, these are stored as they are, and can be found in the file.
+    weights = np.arange(112, 128, dtype=np.int8)
+    g.MatMul(g.input(1, 16), weights.astype(np.float32))
+    project = Project(g, tmp_path)
+    project.compile()
+    program = bytearray(project.program.read_bytes())
+    program[program.index(weights.tobytes())] ^= 1
+    project.program.write_bytes(program)
+    assert report(*project.validating(), status=1)["bit_exact"] is False
+
+
+def test_the_example(tmp_path):
+    model = "-m", "examples/fashion/fashion.onnx"
+    run("compile", *model, "-c", "examples/fashion/config.json", "-o", tmp_path, cwd=ROOT)
+    data = "--input", "examples/fashion/test.npy", "--labels", "examples/fashion/labels.npy"
+    result = report("validate", tmp_path / "fashion.npu", *model, *data, cwd=ROOT)
+    assert result["bit_exact"]
+    assert result["top1_float"] > 85
+    assert result["top1_int8"] >= result["top1_float"] - 1

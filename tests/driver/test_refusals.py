@@ -1,0 +1,136 @@
+"""What cannot be done gives its cause and a fix, status 1 and no file."""
+
+import numpy as np
+import onnx
+import pytest
+from harness import Graph, Project, run
+
+
+def assert_refused(project, *texts, flags=()):
+    command = project.compiling("--calibration_data", project.samples, *flags)
+    message = run(*command, status=1).stderr
+    for text in [*texts, "\n  cause: ", "\n  fix: "]:
+        assert text in message
+    assert not project.out.exists()
+
+
+def test_a_missing_model(cnn):
+    cnn.model.unlink()
+    assert_refused(cnn, "m.onnx", "No such file")
+
+
+def test_a_damaged_model(cnn):
+    whole = cnn.model.read_bytes()
+    for content, cause in [
+        (whole[: len(whole) // 2], "cut short"),
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+    ]:
+        cnn.model.write_bytes(content)
+        assert_refused(cnn, "m.onnx", cause)
+
+
+def test_a_cut_program(cnn):
+    cnn.compile()
+    cnn.program.write_bytes(cnn.program.read_bytes()[:-100])
+    results = cnn.folder / "results"
+    message = run("simulate", cnn.program, "--input", cnn.samples, "-o", results, status=1).stderr
+    assert "cut short" in message and "fix: " in message
+    assert not results.exists()
+
+
+def test_a_wrong_input_shape(cnn):
+    assert_refused(cnn, "1x3x9x9", "1x3x12x12", flags=["--input_shape", "image=1x3x9x9"])
+
+
+def test_open_dimensions(g, tmp_path):
+    g.shapes[g.input(1, 4, name="x")] = ("batch", 4)
+    g.Relu("x")
+    assert_refused(Project(g, tmp_path), "batchx4", "--input_shape")
+
+
+def test_a_sample_of_the_wrong_shape(cnn):
+    np.save(cnn.samples / "wrong.npy", np.zeros((1, 12, 12, 3)))
+    assert_refused(cnn, "wrong.npy", "1x12x12x3", "1x3x12x12")
+
+
+def test_a_sample_that_is_not_finite(cnn):
+    np.save(cnn.samples / "nan.npy", np.full((1, 3, 12, 12), np.nan))
+    assert_refused(cnn, "nan.npy", "NaN")
+
+
+def test_an_empty_sample_folder(cnn):
+    for path in cnn.samples.iterdir():
+        path.unlink()
+    assert_refused(cnn, "no samples")
+
+
+def test_a_result_that_overflows(g, tmp_path):
+    g.Exp(g.input(1, 8, mean=200))
+    assert_refused(Project(g, tmp_path), "'Exp0' (Exp)", "0.npz")
+
+
+def test_every_unknown_op_is_listed(g, tmp_path):
+    g.Relu(g.Foo(g.Det(g.Relu(g.input(2, 3, 3)))))
+    g.nodes[2].domain = "test"
+    project = Project(g, tmp_path)
+    model = g.model()
+    model.opset_import.append(onnx.helper.make_opsetid("test", 1))
+    onnx.save(model, project.model)
+    assert_refused(project, "'Det1' (Det)", "'Foo2' (Foo)", "domain 'test'")
+
+
+@pytest.mark.parametrize("opset", [6, 999])
+def test_an_opset_out_of_range(opset, tmp_path):
+    g = Graph(opset)
+    g.Relu(g.input(4))
+    assert_refused(Project(g, tmp_path), f"opset {opset}", "opsets 7 to")
+
+
+def test_a_window_larger_than_sram(g, tmp_path):
+    g.MaxPool(g.input(1, 1, 301, 300), kernel_shape=[300, 300])
+    assert_refused(Project(g, tmp_path), "MaxPool0", "65536", flags=["--target", "tiny"])
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda g, x: g.Add(x, g.normal(3)),
+        lambda g, x: g.conv(x, 2, 3, 1, 1),
+        lambda g, x: g.conv(x, 2, 2, 5, 5),
+        lambda g, x: g.conv(x, 2, 2, 1, 1, group=0),
+        lambda g, x: g.Conv(x, g.normal(2, 2, 1, 1), g.normal(3)),
+        lambda g, x: g.MatMul(x, g.normal(3, 3)),
+        lambda g, x: g.Reshape(x, [5, -1]),
+        lambda g, x: g.Concat(x, g.normal(2, 2), axis=1),
+        lambda g, x: g.Concat(x, axis=4),
+        lambda g, x: g.Split(x, [3, 3], axis=2, results=2),
+        lambda g, x: g.Split(x, [2, 0], axis=1, results=2),
+        lambda g, x: g.Slice(x, [3], [1], [2]),
+        lambda g, x: g.Pad(x, [0, 0, -3, 0, 0, 0, -3, 0], mode="edge"),
+        lambda g, x: g.Pad(x, [0, 0, 1, 1, 0, 0, 1, 1], mode="mirror"),
+        lambda g, x: g.Transpose(x, perm=[0, 1, 1, 2]),
+        lambda g, x: g.Softmax(x, axis=-5),
+        lambda g, x: g.Div(x, x),
+    ],
+)
+def test_a_node_that_does_not_fit_its_operands(add, g, tmp_path):
+    add(g, g.input(1, 2, 4, 4))
+    assert_refused(Project(g, tmp_path), f"node '{g.nodes[0].name}'")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "compil",
+        "compile -m m.onnx",
+        "compile -m m.onnx -o out --no_such_flag",
+        "compile -m m.onnx -o out --opt_level 7",
+        "compile -m m.onnx -o out --input_shape x=1xq",
+        "simulate --input x.npy -o out",
+    ],
+)
+def test_wrong_usage(arguments, tmp_path):
+    result = run(*arguments.split(), status=2, cwd=tmp_path)
+    assert result.stderr and not result.stdout
