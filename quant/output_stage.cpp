@@ -24,9 +24,11 @@ using Lines = std::vector<Line>;
 
 int bitsFor(double magnitude) { return std::ilogb(std::max(magnitude, 1.0)) + 1; }
 
+bool overflows(Line line) { return std::abs(line.bias) > std::abs(line.gain) * kLargestOffset; }
+
 Rescale rescaleFor(Line line, double bound) {
-  // Beside such a bias the integer hardly counts, so a larger gain does no harm.
-  if (std::abs(line.bias) > std::abs(line.gain) * kLargestOffset)
+  // Beside such a bias a short integer hardly counts, so a larger gain does no harm.
+  if (overflows(line))
     line.gain = std::copysign(line.bias / kLargestOffset, line.gain);
   if (line.gain == 0)
     return {0, 0, Rescale::kMaxShift};
@@ -115,8 +117,10 @@ private:
     int shift = input_.bound < 0x1p17
                     ? std::min(20 - bitsFor(input_.bound), StageSettings::kMaxLeftShift)
                     : 0;
-    for (Line &line : lines)
+    for (Line &line : lines) {
       line.gain = std::ldexp(line.gain, -shift);
+      result_.overflows |= line.gain != 0 && overflows(line);
+    }
     result_.settings.leftShift = shift;
     result_.scale = rescalesFor(lines, std::ldexp(input_.bound, shift), unit);
   }

@@ -11,6 +11,8 @@ struct IntegerStage {
   Tensor addendScale;
   Tensor table;
   Tensor outputScale;
+  /// A bias was too large for its offset, and the input's gain was raised to make it fit.
+  bool overflows = false;
 };
 
 IntegerStage quantizeStage(const npu::Stage &stage, const Meaning &input,

@@ -12,6 +12,9 @@ namespace dx {
 #define GEN_PASS_DEF_QUANTIZE
 #include "quant/passes.h.inc"
 
+/// An accumulator below this is at most a 256th of a bias that overflows its offset.
+static constexpr double kLongAccumulator = 0x1p22;
+
 void Quantizer::run() {
   for (BlockArgument input : function_.getArguments()) {
     setEncoding(input, annotatedEncoding(input));
@@ -113,17 +116,33 @@ Meaning Quantizer::meaningOf(Value value) const {
 }
 
 Value Quantizer::rescale(Value input, const Stage &stage, const Encoding &output) {
-  IntegerStage integers =
-      quantizeStage(stage, meaningOf(input),
-                    stage.addend ? std::optional(meaningOf(stage.addend)) : std::nullopt, output);
-  auto list = [&](const Tensor &tensor) { return tensor ? constant(tensor) : nullptr; };
-  std::array lists = {list(integers.scale), list(integers.addendScale), list(integers.table),
-                      list(integers.outputScale)};
-  const StageSettings &settings = integers.settings;
-  return builder_.create<RescaleOp>(location_, output.type(builder_.getContext(), shapeOf(input)),
-                                    input, lists[0], stage.addend, lists[1], lists[2], lists[3],
-                                    settings.leftShift, settings.low, settings.high,
-                                    settings.addAfter, settings.zeroPoint);
+  auto create = [&](Value from, Value added, const IntegerStage &integers, const Encoding &to) {
+    auto list = [&](const Tensor &tensor) { return tensor ? constant(tensor) : nullptr; };
+    std::array lists = {list(integers.scale), list(integers.addendScale), list(integers.table),
+                        list(integers.outputScale)};
+    const StageSettings &settings = integers.settings;
+    return builder_.create<RescaleOp>(location_, to.type(builder_.getContext(), shapeOf(from)),
+                                      from, lists[0], added, lists[1], lists[2], lists[3],
+                                      settings.leftShift, settings.low, settings.high,
+                                      settings.addAfter, settings.zeroPoint);
+  };
+  Meaning meaning = meaningOf(input);
+  std::optional<Meaning> addend =
+      stage.addend ? std::optional(meaningOf(stage.addend)) : std::nullopt;
+  IntegerStage integers = quantizeStage(stage, meaning, addend, output);
+  // Long accumulators count in such fine steps that an offset cannot hold an ordinary bias. They
+  // are first stored in coarser ones. Those with a scale for each filter have made room already.
+  bool isLong = npu::dtypeOf(input) == DType::I64 ||
+                (meaning.scales.size() == 1 && meaning.bound > kLongAccumulator);
+  if (integers.overflows && isLong && !isQuantized(input)) {
+    Encoding coarser = encodingFor(meaning.range, 32);
+    input = create(input, nullptr, quantizeStage({}, meaning, std::nullopt, coarser), coarser);
+    Range range = meaning.range;
+    meaning = meaningOf(input);
+    meaning.range = range;
+    integers = quantizeStage(stage, meaning, addend, output);
+  }
+  return create(input, stage.addend, integers, output);
 }
 
 Value Quantizer::constant(const Tensor &tensor, Type type) {

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import Graph, Project
+from harness import Graph, Project, floats
 
 PLAIN = "Abs Celu Elu Erf Exp Gelu HardSigmoid HardSwish LeakyRelu Mish Neg Relu Selu Sigmoid"
 ACTIVATIONS = [(op, {}) for op in [*PLAIN.split(), "Softplus", "Softsign", "Swish", "Tanh"]] + [
@@ -70,6 +70,16 @@ def test_softmax(opset, check):
     for axis in range(4):
         g.Softmax(x, axis=axis)
         g.Softmax(g.conv(x, 6, 3, 1, 1), axis=axis)
+    check(g)
+
+
+def test_stages_on_the_wide_product_that_ends_a_softmax(g, check):
+    # Its steps are 2^-32, so a bias or a table's centre is too many of them for an offset.
+    a, b, c, d = (g.Softmax(g.input(20, 2)) for _ in range(4))
+    g.Sub(1.0, a)
+    g.Relu(g.Add(b, floats([-0.4, 2])))
+    g.Elu(c)
+    g.Tanh(g.Add(d, g.input(20, 2, mean=1, scale=0.2)))
     check(g)
 
 

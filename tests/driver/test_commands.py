@@ -1,8 +1,9 @@
 import re
+import subprocess
 
 import numpy as np
 import pytest
-from harness import ROOT, Project, report, run
+from harness import DX_COM, ROOT, Project, report, run
 
 
 def test_the_same_bytes_whatever_the_folder_and_threads(cnn):
@@ -12,6 +13,14 @@ def test_the_same_bytes_whatever_the_folder_and_threads(cnn):
     run("-m", "m.onnx", "-o", "out", *flags, cwd=other.folder)
     assert other.program.read_bytes() == cnn.program.read_bytes()
     assert other.module.read_bytes() == cnn.module.read_bytes()
+
+
+def test_each_dumped_stage_can_be_read_back(cnn):
+    cnn.compile("--dump_ir", cnn.folder / "ir")
+    dumps = list((cnn.folder / "ir").iterdir())
+    assert len(dumps) == 9
+    for path in dumps:
+        subprocess.run([DX_COM.with_name("dx-opt"), path, "-o", cnn.folder / "copy"], check=True)
 
 
 def test_a_target_of_the_users_own(cnn):
