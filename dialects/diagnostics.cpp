@@ -40,6 +40,10 @@ LogicalResult reportingErrors(Operation *op, function_ref<void()> body) {
   try {
     body();
     return success();
+  } catch (const std::bad_alloc &) {
+    return emitError(
+        op->getLoc(),
+        Error("out of memory", "", "use fewer --threads, or a machine with more").what());
   } catch (const std::exception &error) {
     return emitError(op->getLoc(), error.what());
   }

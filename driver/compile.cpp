@@ -105,6 +105,7 @@ std::pair<std::string, std::string> build(OnnxModel model, const Target &target,
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);
   program.set_module_hash(contentHash(module));
+  program.set_model_hash(contentHash(readFile(options.model, "model")->getBuffer()));
   program.set_random_calibration(options.randomCalibration);
   result.performance = Performance::of(program, timeProgram(program, decode(program)));
   return {serializeProgram(program), std::move(module)};

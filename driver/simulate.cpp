@@ -30,8 +30,9 @@ std::unique_ptr<Simulator> loadSimulator(const Path &program) {
                     [&] { return std::make_unique<Simulator>(std::move(contents)); });
 }
 
-SampleFiles samplesFor(const proto::Program &program, const Path &path) {
-  return {{.path = path, .preprocessing = program.preprocessing()}, program.inputs()};
+SampleFiles samplesFor(const proto::Program &program, const Path &path, const Path &excluded) {
+  return {{.path = path, .preprocessing = program.preprocessing(), .excluded = excluded},
+          program.inputs()};
 }
 
 /// Each file's results go under its stem, or under its whole name if another file has that stem.
@@ -77,7 +78,7 @@ static std::string encodeResults(const Ports &ports, llvm::ArrayRef<std::vector<
 SimulateResult simulate(const SimulateOptions &options) {
   std::unique_ptr<Simulator> simulator = loadSimulator(options.program);
   const proto::Program &program = simulator->program();
-  SampleFiles samples = samplesFor(program, options.input);
+  SampleFiles samples = samplesFor(program, options.input, options.outputFolder);
   std::vector<Path> paths = resultPaths(samples, options.outputFolder);
 
   struct Pending {

@@ -26,7 +26,7 @@ struct Performance {
 std::unique_ptr<Simulator> loadSimulator(const Path &program);
 
 /// The samples at `path`, as this program takes them.
-SampleFiles samplesFor(const proto::Program &program, const Path &path);
+SampleFiles samplesFor(const proto::Program &program, const Path &path, const Path &excluded = {});
 
 struct SimulateOptions {
   Path program;

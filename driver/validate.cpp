@@ -1,6 +1,7 @@
 #include "driver/validate.h"
 
 #include "driver/context.h"
+#include "frontend/onnx/model.h"
 #include "interpreter/interpreter.h"
 #include "runtime/labels.h"
 #include "runtime/onnx_session.h"
@@ -75,6 +76,8 @@ public:
         samples_.size(), [&](int64_t sample, int worker) { compute(sample, workers[worker]); },
         [&](int64_t sample, int worker) { compare(sample, workers[worker]); });
     result_.samples = samples_.size();
+    result_.sameModel =
+        contentHash(readFile(options_.model, "model")->getBuffer()) == program_.model_hash();
     for (auto [port, agreement] : llvm::zip(program_.outputs(), agreements_))
       result_.outputs.push_back(agreement.result(port.name()));
     auto percent = [&](int64_t count) {
@@ -96,9 +99,8 @@ private:
   };
 
   OnnxSession openReference() const {
-    readFile(options_.model, "model");
-    return concerning(options_.model.string(),
-                      [&] { return OnnxSession::fromFile(options_.model); });
+    OnnxModel model = OnnxModel::read(options_.model);
+    return concerning(options_.model.string(), [&] { return std::move(model).session(); });
   }
 
   void compute(int64_t sample, Worker &worker) const {

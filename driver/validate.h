@@ -22,6 +22,8 @@ struct ValidateResult {
   };
 
   int64_t samples = 0;
+  /// Whether the float model is the very file that was compiled.
+  bool sameModel = true;
   /// Where the simulator first differs from the integer module. Nothing if it is bit-exact.
   std::optional<std::string> mismatch;
   /// The simulator against the float model.

@@ -17,6 +17,10 @@ namespace {
 constexpr int64_t kLongestReduction = 4096;
 /// One table follows 1/x to about 0.02% over this ratio of inputs.
 constexpr double kTableRatio = 16;
+/// Exporters spell it in many ways, all of them below this.
+constexpr float kMinusInfinity = -1e30F;
+/// A logit this far below the others of its row adds nothing to a softmax.
+constexpr float kMaskDepth = 512;
 
 Dims paddingAfter(PadOp op) {
   Dims after(shapeOf(op));
@@ -29,7 +33,7 @@ Dims paddingAfter(PadOp op) {
 bool padsWith(Operation *op, float value) {
   auto pool = dyn_cast<PoolOp>(op);
   if (pool && pool.getCombine() == Combine::Max)
-    return value <= std::numeric_limits<float>::lowest();
+    return value <= kMinusInfinity;
   return value == 0 && (pool ? pool.accumulates() : isa<ConvOp>(op));
 }
 
@@ -90,16 +94,49 @@ Value reciprocal(GraphBuilder &builder, Value input, double largest) {
   return result;
 }
 
+/// Each row of `mask` along `axis`, less its largest value, and no deeper than kMaskDepth.
+Tensor shallowMask(const Tensor &mask, size_t axis) {
+  Dims order = identityOrder(mask.rank());
+  std::swap(order[axis], order.back());
+  Tensor rows = mask.transpose(order).clone();
+  for (auto rest = rows.values<float>(); !rest.empty(); rest = rest.drop_front(rows.channels())) {
+    MutableArrayRef<float> row = rest.take_front(rows.channels());
+    float largest = *llvm::max_element(row);
+    for (float &value : row)
+      value = value == largest ? 0 : std::max(value - largest, -kMaskDepth);
+  }
+  return rows.transpose(order);
+}
+
+/// The softmax's input. A constant mask in it would take the whole range, so it is made no deeper
+/// than it needs to be, and the sum gets 16 bits.
+Value logitsOf(SoftmaxOp op, PatternRewriter &rewriter) {
+  auto sum = op.getInput().getDefiningOp<BinaryOp>();
+  if (!sum || sum.getCombine() != Combine::Add)
+    return op.getInput();
+  for (int side : {0, 1}) {
+    Tensor mask = constantOf(sum->getOperand(side));
+    if (!mask || !(*llvm::min_element(mask.values<float>()) < -kMaskDepth))
+      continue;
+    GraphBuilder builder = builderFor(rewriter, {sum});
+    Value scores = builder.broadcast(sum->getOperand(1 - side), shapeOf(op));
+    Stage masking{.addend = builder.constant(shallowMask(mask, op.getAxis()))};
+    return builder.pin(builder.pointwise(scores, masking), 16);
+  }
+  return op.getInput();
+}
+
 LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
   GraphBuilder builder = builderFor(rewriter, {op});
   auto axis = static_cast<int64_t>(op.getAxis());
   auto length = static_cast<float>(shapeOf(op)[axis]);
   if (length == 1)
     return replace(rewriter, op, builder.constant(Tensor::filled(DType::F32, shapeOf(op), 1)));
+  Value logits = logitsOf(op, rewriter);
   Stage exponential{.function = Formula::call("exp", {min(Formula(), 0)}),
-                    .addend = builder.reduce(Combine::Max, op.getInput(), {axis}),
+                    .addend = builder.reduce(Combine::Max, logits, {axis}),
                     .addendScale = -1};
-  Value terms = builder.pin(builder.pointwise(op.getInput(), exponential), 16, {{0, 1}});
+  Value terms = builder.pin(builder.pointwise(logits, exponential), 16, {{0, 1}});
   Value sum = builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {});
   Value inverse = reciprocal(builder, builder.pin(sum, 32, {{0, length}}), length);
   return replace(rewriter, op, builder.mul(terms, inverse));

@@ -33,6 +33,17 @@ bool isOnlyOutput(Value value) {
   });
 }
 
+/// Whether a result is one of the value's extremes, as in a softmax. Those are rare and yet decide,
+/// so the value is never clipped.
+bool hasExtremesPicked(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    if (auto reduce = dyn_cast<npu::ReduceOp>(user))
+      return !reduce.accumulates();
+    return isa<npu::ViewOp, npu::ConcatOp, npu::PoolOp>(user) &&
+           !npu::isAccumulator(user->getResult(0)) && hasExtremesPicked(user->getResult(0));
+  });
+}
+
 class Calibration {
 public:
   Calibration(func::FuncOp function, RangeMethod method) : method_(method), interpreter_(function) {
@@ -84,8 +95,8 @@ public:
       if (bitsOf(value) == 8 && isOnlyOutput(value))
         annotate(value, npu::kBits, mlir::Builder(value.getContext()).getI64IntegerAttr(16));
     parallelFor(std::ssize(values_), [&](int64_t i, int) {
-      ranges[i] =
-          statistics_[i].choose(method_, npu::isAccumulator(values_[i]) ? 32 : bitsOf(values_[i]));
+      bool whole = npu::isAccumulator(values_[i]) || hasExtremesPicked(values_[i]);
+      ranges[i] = statistics_[i].choose(whole ? RangeMethod::MinMax : method_, bitsOf(values_[i]));
     });
     for (auto [value, range] : llvm::zip(values_, ranges)) {
       mlir::Builder builder(value.getContext());

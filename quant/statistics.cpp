@@ -11,28 +11,31 @@ namespace dx {
 /// A bin is a sign, an exponent and five bits of mantissa, so it is at most 3% wide.
 static constexpr int kDroppedBits = 18;
 static constexpr int64_t kBins = int64_t{1} << (32 - kDroppedBits);
-/// A larger tensor is sampled evenly.
-static constexpr int64_t kCountedValues = 1 << 15;
+
 /// How much of a moving average survives each sample.
 static constexpr double kDecay = 0.9;
 
-RangeMethod parseRangeMethod(const std::string &name) {
+const std::map<std::string, RangeMethod> &rangeMethods() {
   static const std::map<std::string, RangeMethod> methods = {
       {"minmax", RangeMethod::MinMax}, {"ema", RangeMethod::Ema}, {"mse", RangeMethod::Mse}};
-  if (!methods.contains(name))
+  return methods;
+}
+
+RangeMethod parseRangeMethod(const std::string &name) {
+  if (!rangeMethods().contains(name))
     throw Error(std::format("unknown calibration method '{}'", name), "",
                 "choose from minmax, ema and mse");
-  return methods.at(name);
+  return rangeMethods().at(name);
 }
 
 static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tensor) {
-  // A step that shares no factor with the channels visits them all.
-  int64_t step = ceilDiv(tensor.size(), kCountedValues);
-  while (std::gcd(step, tensor.channels()) != 1)
-    ++step;
-  std::vector<uint16_t> counts(kBins);
-  for (int64_t i = 0; i < tensor.size(); i += step)
-    ++counts[std::bit_cast<uint32_t>(tensor.data<float>()[i]) >> kDroppedBits];
+  std::vector<uint32_t> counts(kBins);
+  for (auto [index, value] : llvm::enumerate(tensor.values<float>())) {
+    uint32_t bin = std::bit_cast<uint32_t>(value) >> kDroppedBits;
+    // Zeros are common, and on one counter each would wait for the last. The next bins are as
+    // small.
+    ++counts[bin == 0 ? index % 8 : bin];
+  }
   std::vector<std::pair<uint16_t, int64_t>> histogram;
   for (auto [bin, count] : llvm::enumerate(counts))
     if (count > 0)

@@ -9,6 +9,7 @@ namespace dx {
 
 enum class RangeMethod : uint8_t { MinMax, Ema, Mse };
 
+const std::map<std::string, RangeMethod> &rangeMethods();
 /// Throws, with the choices, if `name` is none.
 RangeMethod parseRangeMethod(const std::string &name);
 

@@ -25,9 +25,12 @@ static Ort::Env &environment() {
   return env;
 }
 
-static Ort::SessionOptions options() {
+static Ort::SessionOptions options(const Path &folder) {
   Ort::SessionOptions result;
   result.SetIntraOpNumThreads(1);
+  // Its rewrites break some valid models, and a reference must be right before it is fast.
+  result.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+  result.AddConfigEntry("session.model_external_initializers_file_folder_path", folder.c_str());
   // Without this, int8 sums saturate on CPUs that lack VNNI.
   result.AddConfigEntry("session.x64quantprecision", "1");
   return result;
@@ -38,26 +41,16 @@ static auto translatingErrors(Body body) {
   try {
     return body();
   } catch (const Ort::Exception &error) {
-    throw Error("ONNX Runtime cannot run it", error.what());
+    throw Error("ONNX Runtime cannot run it", error.what(),
+                "check the model with onnx.checker, and export it again");
   }
 }
 
-OnnxSession OnnxSession::fromFile(const Path &path) {
-  OnnxSession result;
-  result.state_ = translatingErrors([&] {
-    return std::make_shared<State>(Ort::Session(environment(), path.c_str(), options()));
-  });
-  return result;
-}
-
-OnnxSession OnnxSession::fromBytes(std::string_view model) {
-  OnnxSession result;
-  result.state_ = translatingErrors([&] {
-    return std::make_shared<State>(
-        Ort::Session(environment(), model.data(), model.size(), options()));
-  });
-  return result;
-}
+OnnxSession::OnnxSession(std::string_view model, const Path &folder)
+    : state_(translatingErrors([&] {
+        return std::make_shared<State>(
+            Ort::Session(environment(), model.data(), model.size(), options(folder)));
+      })) {}
 
 static Tensor tensorOf(const Ort::Value &value) {
   if (!value.IsTensor())

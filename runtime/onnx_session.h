@@ -9,8 +9,8 @@ namespace dx {
 /// caller's thread, and threads may share it.
 class OnnxSession {
 public:
-  static OnnxSession fromFile(const Path &path);
-  static OnnxSession fromBytes(std::string_view model);
+  /// `model` is a serialized ModelProto, whose external data lies in `folder`.
+  OnnxSession(std::string_view model, const Path &folder);
 
   /// Inputs are converted to the model's types. Real outputs come as f32.
   std::vector<Tensor> run(llvm::ArrayRef<NamedTensor> inputs,

@@ -3,6 +3,8 @@
 #include "runtime/opencv.h"
 #include "runtime/resize.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <nlohmann/json.hpp>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
@@ -150,22 +152,40 @@ Transform normalize(const Json &arguments) {
   };
 }
 
-const std::map<std::string, Transform (*)(const Json &)> &stepMakers() {
-  static const std::map<std::string, Transform (*)(const Json &)> makers = {
-      {"add", byX<std::plus<float>>},
-      {"centercrop", centerCrop},
-      {"convertColor", convertColor},
-      {"div", byX<std::divides<float>>},
-      {"dtype", changeType},
-      {"expandDim", expandDim},
-      {"mul", byX<std::multiplies<float>>},
-      {"normalize", normalize},
-      {"resize", resizeStep},
-      {"slice", slice},
-      {"squeeze", squeeze},
-      {"subtract", byX<std::minus<float>>},
-      {"transpose", transpose}};
-  return makers;
+struct StepKind {
+  Transform (*make)(const Json &);
+  std::vector<std::string> arguments;
+};
+
+const std::map<std::string, StepKind> &stepKinds() {
+  static const std::map<std::string, StepKind> kinds = {
+      {"add", {byX<std::plus<float>>, {"x"}}},
+      {"centercrop", {centerCrop, {"width", "height"}}},
+      {"convertColor", {convertColor, {"form"}}},
+      {"div", {byX<std::divides<float>>, {"x"}}},
+      {"dtype", {changeType, {"t"}}},
+      {"expandDim", {expandDim, {"axis"}}},
+      {"mul", {byX<std::multiplies<float>>, {"x"}}},
+      {"normalize", {normalize, {"mean", "std"}}},
+      // DX-COM's files may have the last two, which it does not use either.
+      {"resize",
+       {resizeStep,
+        {"width", "height", "size", "mode", "interpolation", "align_side", "pad_location",
+         "pad_value", "backend", "scale_method"}}},
+      {"slice", {slice, {"channel"}}},
+      {"squeeze", {squeeze, {"axis"}}},
+      {"subtract", {byX<std::minus<float>>, {"x"}}},
+      {"transpose", {transpose, {"axis"}}}};
+  return kinds;
+}
+
+/// Passing over a misspelt argument would change every image.
+Transform makeStep(const StepKind &kind, const Json &arguments) {
+  for (const auto &entry : arguments.get<Json::object_t>())
+    if (!llvm::is_contained(kind.arguments, entry.first))
+      throw Error(std::format("unknown argument '{}'", entry.first), "",
+                  "choose from " + llvm::join(kind.arguments, ", "));
+  return kind.make(arguments);
 }
 
 /// Runs `body`, and says its libraries' errors of the step.
@@ -211,11 +231,11 @@ Preprocessing::Preprocessing(const std::string &steps) {
                 R"(give each step an object of its own, such as {"div": {"x": 255}})");
   for (const Json &step : list) {
     const std::string &name = step.begin().key();
-    auto maker = stepMakers().find(name);
-    if (maker == stepMakers().end())
+    auto kind = stepKinds().find(name);
+    if (kind == stepKinds().end())
       throw Error(std::format("unknown preprocessing step '{}'", name), "",
                   "see docs/config.md for the steps");
-    steps_.push_back({name, inStep(name, [&] { return maker->second(step.front()); })});
+    steps_.push_back({name, inStep(name, [&] { return makeStep(kind->second, step.front()); })});
   }
 }
 

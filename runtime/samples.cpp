@@ -20,34 +20,53 @@ bool isArray(const Path &path) { return extensionOf(path) == "npy" || extensionO
 
 std::vector<std::string> wantedExtensions(const std::vector<std::string> &given) {
   if (given.empty())
-    return {"npy", "npz", "jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp", "pgm", "ppm"};
+    return {"npy", "npz",  "jpg",  "jpeg", "jpe", "jfif", "png", "bmp",
+            "tif", "tiff", "webp", "avif", "jxl", "pgm",  "ppm"};
   std::vector<std::string> extensions;
   for (llvm::StringRef extension : given)
     extensions.push_back(extension.ltrim("*.").lower());
   return extensions;
 }
 
+/// `above` holds the folders that led here, to which a link may lead back.
+void searchFolder(const Path &folder, const SampleFiles::Options &options, std::vector<Path> above,
+                  std::vector<Path> &paths) {
+  Path real = fs::canonical(folder);
+  std::error_code missing;
+  if (llvm::is_contained(above, real) ||
+      (!above.empty() && fs::equivalent(real, options.excluded, missing)))
+    return;
+  above.push_back(real);
+  std::vector<std::string> extensions = wantedExtensions(options.extensions);
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().native().starts_with('.'))
+      continue;
+    if (entry.is_directory(missing))
+      searchFolder(entry, options, above, paths);
+    else if (llvm::is_contained(extensions, extensionOf(entry)))
+      paths.push_back(entry);
+  }
+}
+
 std::vector<Path> findFiles(const SampleFiles::Options &options) {
-  std::error_code error;
-  if (!fs::exists(options.path, error))
+  std::error_code missing;
+  if (!fs::exists(options.path, missing))
     throw Error(std::format("cannot find the samples '{}'", options.path.string()),
                 "there is no such file or folder",
                 "check the path, which starts at the working folder");
   if (!fs::is_directory(options.path))
     return {options.path};
-  std::vector<std::string> extensions = wantedExtensions(options.extensions);
   std::vector<Path> paths;
-  for (fs::recursive_directory_iterator entry(options.path,
-                                              fs::directory_options::follow_directory_symlink);
-       entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().native().starts_with('.'))
-      entry.disable_recursion_pending();
-    else if (!entry->is_directory() && llvm::is_contained(extensions, extensionOf(*entry)))
-      paths.push_back(*entry);
+  try {
+    searchFolder(options.path, options, {}, paths);
+  } catch (const fs::filesystem_error &error) {
+    throw Error(std::format("cannot search '{}'", error.path1().string()), error.code().message(),
+                "make it readable, or move it out of the samples");
   }
   if (paths.empty())
     throw Error(std::format("there are no samples in '{}'", options.path.string()),
-                std::format("no file in it ends in {}", llvm::join(extensions, ", ")),
+                std::format("no file in it ends in {}",
+                            llvm::join(wantedExtensions(options.extensions), ", ")),
                 "put images or arrays there, or correct the path or file_extensions");
   std::ranges::sort(paths);
   return paths;
@@ -87,24 +106,31 @@ SampleFiles::SampleFiles(const Options &options, Ports inputs) : inputs_(std::mo
   if (!options.preprocessing.empty())
     preprocessing_.emplace(options.preprocessing);
   for (const Path &path : findFiles(options)) {
-    if (size_ == options.limit)
-      break;
-    int64_t count = std::min(isArray(path) ? countSamples(path) : 1, options.limit - size_);
+    int64_t count = isArray(path) ? countSamples(path) : 1;
     Path relative = path == options.path ? path.filename() : path.lexically_relative(options.path);
     files_.push_back({path, relative, size_, count});
     size_ += count;
   }
+  // Not the first ones, which in a folder for each class would all be of one class.
+  size_ = std::min(size_, options.limit);
+}
+
+int64_t SampleFiles::positionOf(int64_t index) const {
+  return index * (files_.back().first + files_.back().count) / size_;
 }
 
 SampleFiles::Arrays SampleFiles::open(const Path &path) const {
-  auto names = llvm::join(llvm::map_range(inputs_, [](auto &input) { return input.name(); }), ", ");
-  std::string fix = "save a .npz file with an array named for each input: " + names;
+  std::vector<std::string> wanted;
+  for (const proto::Port &input : inputs_)
+    wanted.push_back(input.name());
+  std::string fix =
+      "save a .npz file with an array named for each input: " + llvm::join(wanted, ", ");
   if (extensionOf(path) == "npy") {
     if (inputs_.size() != 1)
       throw Error(path.string() + ": one array cannot feed several inputs", "", fix);
     return {readNpy(path)};
   }
-  auto members = readNpz(path);
+  auto members = readNpz(path, wanted);
   if (members.size() == 1 && inputs_.size() == 1)
     return {members[0].second};
   Arrays arrays;
@@ -166,13 +192,14 @@ Tensor SampleFiles::loadImage(const Path &path) const {
 }
 
 size_t SampleFiles::fileOf(int64_t index) const {
-  return std::ranges::upper_bound(files_, index, {}, &File::first) - files_.begin() - 1;
+  return std::ranges::upper_bound(files_, positionOf(index), {}, &File::first) - files_.begin() - 1;
 }
 
 std::string SampleFiles::name(int64_t index) const {
   const File &file = files_[fileOf(index)];
-  return file.count == 1 ? file.path.string()
-                         : std::format("{}[{}]", file.path.string(), index - file.first);
+  return file.count == 1
+             ? file.path.string()
+             : std::format("{}[{}]", file.path.string(), positionOf(index) - file.first);
 }
 
 std::vector<Tensor> SampleFiles::load(int64_t index) const {
@@ -184,7 +211,7 @@ std::vector<Tensor> SampleFiles::load(int64_t index) const {
   concerning(name(index), [&] {
     for (auto [array, input] : llvm::zip(*arrays, inputs_)) {
       bool whole = isOneSample(array.shape(), input);
-      Tensor tensor = whole ? array.read() : array.readRows(index - file.first, 1);
+      Tensor tensor = whole ? array.read() : array.readRows(positionOf(index) - file.first, 1);
       checkFinite(tensor, input);
       tensors.push_back(tensor.reshape(portShape(input)));
     }

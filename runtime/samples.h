@@ -29,7 +29,10 @@ public:
     std::vector<std::string> extensions;
     /// The steps for images, as JSON. With none, images are refused.
     std::string preprocessing;
+    /// If there are more samples, this many are taken evenly from all of them.
     int64_t limit = std::numeric_limits<int64_t>::max();
+    /// A folder below `path` that is not searched.
+    Path excluded;
   };
 
   struct File {
@@ -55,6 +58,8 @@ private:
   /// An array for each input.
   using Arrays = std::vector<NpyArray>;
 
+  /// A sample's place among all that the files hold.
+  int64_t positionOf(int64_t index) const;
   Arrays open(const Path &path) const;
   int64_t countSamples(const Path &path) const;
   std::shared_ptr<const Arrays> openShared(size_t file) const;

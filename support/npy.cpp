@@ -156,15 +156,19 @@ static NpyArray readMember(zip_t *archive, const zip_stat_t &member) {
       throw Error("cannot unpack the archive", "the temporary folder is full", "make room in it");
   if (count < 0)
     throw damaged(std::format("its member '{}' is damaged", member.name));
-  return NpyArray(file);
+  return concerning(member.name, [&] { return NpyArray(file); });
 }
 
-std::vector<std::pair<std::string, NpyArray>> readNpz(const Path &path) {
+std::vector<std::pair<std::string, NpyArray>> readNpz(const Path &path,
+                                                      llvm::ArrayRef<std::string> wanted) {
   return concerning(path.string(), [&] {
     std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
         zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
     if (!archive)
       throw damaged("it is not a zip archive, or it is cut short");
+    bool picks = !wanted.empty() && llvm::all_of(wanted, [&](const std::string &name) {
+      return zip_name_locate(archive.get(), (name + ".npy").c_str(), 0) >= 0;
+    });
     std::vector<std::pair<std::string, NpyArray>> arrays;
     for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
       zip_stat_t member;
@@ -172,7 +176,8 @@ std::vector<std::pair<std::string, NpyArray>> readNpz(const Path &path) {
         throw damaged(zip_strerror(archive.get()));
       llvm::StringRef name = member.name;
       name.consume_back(".npy");
-      arrays.emplace_back(name, readMember(archive.get(), member));
+      if (!picks || llvm::is_contained(wanted, name))
+        arrays.emplace_back(name, readMember(archive.get(), member));
     }
     return arrays;
   });

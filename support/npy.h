@@ -42,7 +42,9 @@ private:
 };
 
 NpyArray readNpy(const Path &path);
-std::vector<std::pair<std::string, NpyArray>> readNpz(const Path &path);
+/// The `wanted` members if the file has them all, and otherwise every member.
+std::vector<std::pair<std::string, NpyArray>> readNpz(const Path &path,
+                                                      llvm::ArrayRef<std::string> wanted = {});
 
 std::string encodeNpy(const Tensor &tensor);
 std::string encodeNpz(llvm::ArrayRef<NamedTensor> tensors);

@@ -106,12 +106,18 @@ static void copyPlane(const T *source, llvm::ArrayRef<Layout::Leaf> from, T *des
   size_t inner = to[1].size >= std::min<int64_t>(to[0].size, 8) ? 1 : 0;
   const Layout::Leaf read = from[inner];
   const Layout::Leaf write = to[inner];
-  for (int64_t row = 0; row < to[1 - inner].size; ++row) {
-    const T *in = source + row * from[1 - inner].stride;
-    T *out = destination + row * to[1 - inner].stride;
-    for (int64_t i = 0; i < write.size; ++i)
-      out[i * write.stride] = in[i * read.stride];
-  }
+  const int64_t rows = to[1 - inner].size;
+  const int64_t readPitch = from[1 - inner].stride;
+  const int64_t writePitch = to[1 - inner].stride;
+  // A transpose goes in strips, so that each cache line is still there for the next row.
+  constexpr int64_t strip = 256;
+  for (int64_t first = 0; first < write.size; first += strip)
+    for (int64_t row = 0; row < rows; ++row) {
+      const T *in = source + row * readPitch;
+      T *out = destination + row * writePitch;
+      for (int64_t i = first, end = std::min(first + strip, write.size); i < end; ++i)
+        out[i * write.stride] = in[i * read.stride];
+    }
 }
 
 void copyElements(const std::byte *source, const Layout &from, std::byte *destination,

@@ -18,14 +18,14 @@ proto::Program readProgram(const Path &path) {
                 std::format("it has format version {}, and this dx_com reads version {}",
                             program.format_version(), kProgramFormatVersion),
                 "use the dx_com that compiled it, or compile the model again");
-  if (!parsed || !program.complete())
+  if (!parsed || program.constants_hash() != contentHash(program.constants()))
     throw Error(summary, "the file is cut short or damaged", "copy or compile it again");
   return program;
 }
 
 std::string serializeProgram(proto::Program &program) {
   program.set_format_version(kProgramFormatVersion);
-  program.set_complete(true);
+  program.set_constants_hash(contentHash(program.constants()));
   if (program.ByteSizeLong() > std::numeric_limits<int32_t>::max())
     throw Error("the program is too large", "a program file holds at most 2 GiB",
                 "split the model");

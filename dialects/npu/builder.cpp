@@ -36,6 +36,9 @@ template <class Op, class... Arguments>
 Value GraphBuilder::create(DimsRef shape, Arguments &&...arguments) {
   require(llvm::all_of(shape, [](int64_t size) { return size > 0; }),
           std::format("its result, {}, would be empty", shapeText(shape)));
+  if (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > 0x1p32)
+    throw Error(std::format("its result, {}, is too large", shapeText(shape)),
+                "no target's DRAM holds more than 2^32 values", "give the model smaller inputs");
   return builder_.create<Op>(location_, RankedTensorType::get(shape, builder_.getF32Type()),
                              std::forward<Arguments>(arguments)...);
 }
@@ -166,7 +169,8 @@ Value GraphBuilder::pointwise(Value input, const Stage &stage) {
     return llvm::all_equal(values) ? values.take_front() : values;
   };
   return create<PointwiseOp>(shapeOf(input), input, stage.addend, stage.function,
-                             compact(stage.scale), compact(stage.bias), APFloat(stage.addend ? stage.addendScale : 1),
+                             compact(stage.scale), compact(stage.bias),
+                             APFloat(stage.addend ? stage.addendScale : 1),
                              stage.addend && stage.addAfter);
 }
 

@@ -1,13 +1,13 @@
 #include "driver/cli/commands.h"
 
+#include "driver/cli/progress.h"
 #include "driver/cli/report.h"
+#include "quant/statistics.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 #include <gflags/gflags.h>
-#include <indicators/progress_bar.hpp>
-#include <unistd.h>
 
 #include <iostream>
 
@@ -18,6 +18,7 @@ DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
 DEFINE_int32(opt_level, 1, "0 to compile faster, or 1");
 DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of the config's");
 DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
+DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
 DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
 DEFINE_bool(random_calibration, false, "use no samples; the program is then for timing only");
 DEFINE_string(dump_ir, "", "a folder for the MLIR after each stage");
@@ -28,28 +29,14 @@ DEFINE_int32(threads, 0, "the number of threads, or 0 for one on each processor"
 DEFINE_bool(json, false, "print one JSON object");
 
 DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 || level == 1; });
+DEFINE_validator(calibration_num, [](const char *, int32_t count) { return count >= 0; });
+DEFINE_validator(calibration_method, [](const char *, const std::string &name) {
+  return name.empty() || dx::rangeMethods().contains(name);
+});
 DEFINE_validator(threads, [](const char *, int32_t count) { return count >= 0 && count <= 1024; });
 
 namespace dx::cli {
 namespace {
-
-/// A bar on standard error, if that is a terminal. It is wiped when its task ends.
-Progress progressBar() {
-  if (isatty(STDERR_FILENO) == 0)
-    return nullptr;
-  namespace option = indicators::option;
-  auto bar =
-      std::make_shared<indicators::ProgressBar>(option::BarWidth(30), option::Stream(std::cerr));
-  return [bar, shown = int64_t{-1}](std::string_view task, int64_t done, int64_t total) mutable {
-    if (done == total) {
-      std::cerr << "\r\033[K";
-    } else if (int64_t percent = 100 * done / total; std::exchange(shown, percent) != percent) {
-      bar->set_option(option::PrefixText(std::format("{} ", task)));
-      bar->set_option(option::PostfixText(std::format("{}/{}", done, total)));
-      bar->set_progress(percent);
-    }
-  };
-}
 
 InputShapes givenShapes() {
   InputShapes shapes;
@@ -76,6 +63,8 @@ Config givenConfig() {
     config.samples.path = FLAGS_calibration_data;
     config.samples.extensions.clear();
   }
+  if (FLAGS_calibration_num > 0)
+    config.samples.limit = FLAGS_calibration_num;
   if (!FLAGS_calibration_method.empty())
     config.method = FLAGS_calibration_method;
   return config;
@@ -98,7 +87,7 @@ int runCompile(const std::string & /*operand*/) {
 
 int runSimulate(const std::string &program) {
   ThreadLimit threads(FLAGS_threads);
-  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, progressBar()}),
+  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, interruptible(progressBar())}),
                  FLAGS_output_dir));
   return 0;
 }
@@ -107,6 +96,10 @@ int runValidate(const std::string &program) {
   ThreadLimit threads(FLAGS_threads);
   ValidateResult result =
       validate({program, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
+  if (!result.sameModel)
+    std::cerr << std::format("note: '{}' is not the file that was compiled, so differences may not "
+                             "be from quantization\n",
+                             FLAGS_model_path);
   print(reportOf(result));
   if (result.mismatch)
     throw Error(
@@ -117,7 +110,8 @@ int runValidate(const std::string &program) {
 }
 
 int runInspect(const std::string &file) {
-  if (llvm::is_contained(builtinTargets(), file) || Path(file).extension() == ".textproto")
+  if (llvm::is_contained(builtinTargets(), file) ||
+      llvm::StringRef(file).ends_with_insensitive(".textproto"))
     print(reportOf(loadTarget(file)));
   else if (llvm::StringRef(file).ends_with_insensitive(".onnx"))
     print(reportOf(inspectModel(file, givenConfig().inputs)));
@@ -136,7 +130,7 @@ const std::vector<Subcommand> &subcommands() {
        "",
        {"model_path", "output_dir"},
        {"config_path", "target", "opt_level", "calibration_data", "calibration_method",
-        "input_shape", "random_calibration", "dump_ir", "threads", "json"},
+        "calibration_num", "input_shape", "random_calibration", "dump_ir", "threads", "json"},
        runCompile},
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",

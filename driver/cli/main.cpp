@@ -1,7 +1,10 @@
 #include "driver/cli/commands.h"
 
+#include "driver/cli/progress.h"
+
 #include "llvm/ADT/STLExtras.h"
 
+#include <csignal>
 #include <iostream>
 
 namespace dx::cli {
@@ -48,7 +51,14 @@ static int run(llvm::ArrayRef<std::string> arguments) {
 
 int main(int argc, char **argv) {
   try {
-    return dx::cli::run(std::vector<std::string>(argv + 1, argv + argc));
+    int status = dx::cli::run(std::vector<std::string>(argv + 1, argv + argc));
+    if (!std::cout.flush())
+      throw dx::Error("cannot write to standard output");
+    return status;
+  } catch (const dx::cli::Interrupted &interrupted) {
+    // The signal's handler is gone, so this ends the program as the signal would have.
+    std::raise(interrupted.signal);
+    return 1;
   } catch (const std::bad_alloc &) {
     std::cerr
         << "dx_com: error: out of memory\n  fix: use fewer --threads, or a machine with more\n";

@@ -1,13 +1,8 @@
 #include "frontend/onnx/folding.h"
 
-#include "runtime/onnx_session.h"
 #include "runtime/onnx_types.h"
 
 namespace dx {
-
-/// What the linked ONNX Runtime can load. Newer opsets add only types that no Tensor holds.
-static constexpr int64_t kRuntimeIrVersion = 10;
-static constexpr int64_t kRuntimeOpset = 24;
 
 static Tensor shapeTensor(const onnx::NodeProto &node, DimsRef shape) {
   if (node.op_type() == "Size")
@@ -25,11 +20,8 @@ static Tensor shapeTensor(const onnx::NodeProto &node, DimsRef shape) {
 static std::vector<Tensor> evaluate(const OnnxModel &model, const onnx::NodeProto &node,
                                     llvm::ArrayRef<Imported> inputs) {
   onnx::ModelProto single;
-  single.set_ir_version(kRuntimeIrVersion);
-  for (const onnx::OperatorSetIdProto &entry : model.proto.opset_import()) {
-    single.add_opset_import()->CopyFrom(entry);
-    single.mutable_opset_import()->rbegin()->set_version(std::min(entry.version(), kRuntimeOpset));
-  }
+  single.set_ir_version(onnx::IR_VERSION);
+  *single.mutable_opset_import() = model.proto.opset_import();
   onnx::GraphProto &graph = *single.mutable_graph();
   graph.set_name("fold");
   graph.add_node()->CopyFrom(node);
@@ -48,8 +40,7 @@ static std::vector<Tensor> evaluate(const OnnxModel &model, const onnx::NodeProt
     if (!name.empty())
       graph.add_output()->set_name(names.emplace_back(name));
 
-  std::vector<Tensor> results =
-      OnnxSession::fromBytes(single.SerializeAsString()).run(feeds, names);
+  std::vector<Tensor> results = OnnxModel{std::move(single)}.session().run(feeds, names);
   for (auto [index, name] : llvm::enumerate(node.output()))
     if (name.empty())
       results.emplace(results.begin() + static_cast<int64_t>(index));

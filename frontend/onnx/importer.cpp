@@ -4,8 +4,10 @@
 #include "frontend/onnx/folding.h"
 #include "runtime/onnx_types.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 
@@ -25,6 +27,9 @@ const Converters &converters() {
 }
 
 const Converters::mapped_type &converterFor(const onnx::NodeProto &node) {
+  if (node.op_type().ends_with("uantizeLinear") || node.op_type().starts_with("QLinear"))
+    throw Error("the op is not supported", "the model is quantized already",
+                "give the float model");
   auto found = converters().find(node.op_type());
   if (!isStandardDomain(node.domain()) || found == converters().end())
     throw Error("the op is not supported",
@@ -52,6 +57,14 @@ std::string declaredShapeText(const onnx::TensorShapeProto &shape) {
   return llvm::join(llvm::map_range(shape.dim(), text), "x");
 }
 
+/// The shape as --input_shape takes it, with a batch of one and a word for each other open size.
+std::string shapeTemplate(DimsRef declared) {
+  std::vector<std::string> sizes;
+  for (int64_t size : declared)
+    sizes.push_back(size > 0 ? std::to_string(size) : sizes.empty() ? "1" : "SIZE");
+  return sizes.empty() ? "1x3x224x224" : llvm::join(sizes, "x");
+}
+
 Dims inputShape(const onnx::ValueInfoProto &input, const InputShapes &shapes) {
   const onnx::TypeProto::Tensor &type = input.type().tensor_type();
   Dims declared(
@@ -60,11 +73,11 @@ Dims inputShape(const onnx::ValueInfoProto &input, const InputShapes &shapes) {
   auto given = shapes.find(input.name());
   if (given == shapes.end()) {
     if (!type.has_shape() || !llvm::all_of(declared, isFixed))
-      throw Error(
-          std::format("input '{}' has open dimensions", input.name()),
-          "its shape is " + (type.has_shape() ? declaredShapeText(type.shape()) : "unknown"),
-          std::format("fix them with --input_shape {}=1x3x224x224, or in the config's 'inputs'",
-                      input.name()));
+      throw Error(std::format("input '{}' has open dimensions", input.name()),
+                  "its shape is " +
+                      (type.has_shape() ? declaredShapeText(type.shape()) : "unknown"),
+                  std::format("fix them with --input_shape {}={}, or in the config's 'inputs'",
+                              input.name(), shapeTemplate(declared)));
     return declared;
   }
   auto agrees = [&](int64_t own, int64_t size) { return !isFixed(own) || own == size; };
@@ -119,8 +132,10 @@ public:
   }
 
 private:
-  static const std::string &nameOf(const onnx::NodeProto &node) {
-    return node.name().empty() ? node.output(0) : node.name();
+  /// Programs and reports hold UTF-8, as ONNX files should.
+  static std::string nameOf(const onnx::NodeProto &node) {
+    const std::string &name = node.name().empty() ? node.output(0) : node.name();
+    return llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
   }
 
   void addInputs(const InputShapes &shapes) {
@@ -151,6 +166,9 @@ private:
   }
 
   DictionaryAttr nameAttribute(StringRef name) {
+    if (!llvm::json::isUTF8(name))
+      throw Error(std::format("the name '{}' is not UTF-8", llvm::json::fixUTF8(name)),
+                  "ONNX requires that of all names", "rename that input or output");
     return builder_.getDictionaryAttr(
         builder_.getNamedAttr(npu::kName, builder_.getStringAttr(name)));
   }
@@ -264,10 +282,20 @@ private:
 
 OwningOpRef<ModuleOp> importOnnx(OnnxModel model, const InputShapes &shapes, MLIRContext &context) {
   Importer importer(model, context);
-  std::vector<std::string> problems;
+  llvm::MapVector<std::string, std::vector<std::string>, llvm::StringMap<unsigned>> nodesByReason;
   for (const NodePlacement &node : importer.addNodes(shapes))
     if (node.place == Place::Unsupported)
-      problems.push_back(std::format("node '{}' ({}): {}", node.name, node.type, node.reason));
+      nodesByReason[node.reason].push_back(std::format("node '{}' ({})", node.name, node.type));
+  std::vector<std::string> problems;
+  for (const auto &[reason, nodes] : nodesByReason) {
+    constexpr size_t shown = 8;
+    std::string more =
+        nodes.size() > shown
+            ? std::format(" and {} more, which 'dx_com inspect' lists", nodes.size() - shown)
+            : "";
+    problems.push_back(
+        std::format("{}{}: {}", llvm::join(ArrayRef(nodes).take_front(shown), ", "), more, reason));
+  }
   if (!problems.empty())
     throw Error(llvm::join(problems, "\n"));
   return importer.finish();

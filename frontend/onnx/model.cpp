@@ -38,6 +38,17 @@ int OnnxModel::opset(const std::string &domain) const {
   return 0;
 }
 
+OnnxSession OnnxModel::session() && {
+  // What the linked ONNX Runtime loads. Later versions change ops only by adding types.
+  constexpr int64_t newestIr = 10;
+  constexpr int64_t newestOpset = 24;
+  proto.set_ir_version(std::min(proto.ir_version(), newestIr));
+  for (onnx::OperatorSetIdProto &entry : *proto.mutable_opset_import())
+    if (isStandardDomain(entry.domain()))
+      entry.set_version(std::min(entry.version(), newestOpset));
+  return {std::exchange(proto, {}).SerializeAsString(), folder};
+}
+
 static Tensor readExternal(const onnx::TensorProto &tensor, DimsRef shape, const Path &folder) {
   Path location;
   uint64_t offset = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/onnx_session.h"
 #include "support/files.h"
 #include "support/tensor.h"
 
@@ -19,6 +20,9 @@ struct OnnxModel {
   /// The version of a domain's ops, or 0 if the model does not import it.
   int opset(const std::string &domain = "") const;
   Tensor tensorOf(const onnx::TensorProto &tensor) const;
+
+  /// Hands the model to ONNX Runtime.
+  OnnxSession session() &&;
 };
 
 inline bool isStandardDomain(const std::string &domain) {

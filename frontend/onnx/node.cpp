@@ -7,6 +7,11 @@ void Node::require(bool holds, const std::string &cause) {
     throw Error("the NPU cannot run it", cause, "change the model, or cut it before this node");
 }
 
+Dims Node::shape(size_t input) const {
+  require(has(input), std::format("it has no input {}", input));
+  return inputs_[input].shape();
+}
+
 mlir::Value Node::input(size_t index) {
   require(has(index), std::format("it has no input {}", index));
   if (!isKnown(index))

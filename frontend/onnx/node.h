@@ -34,7 +34,7 @@ public:
     return isKnown(input) || (input < inputs_.size() && inputs_[input].value);
   }
   bool isKnown(size_t input) const { return input < inputs_.size() && inputs_[input].constant; }
-  Dims shape(size_t input = 0) const { return inputs_.at(input).shape(); }
+  Dims shape(size_t input = 0) const;
   size_t rank(size_t input = 0) const { return shape(input).size(); }
   /// An input as a float tensor of the module.
   mlir::Value input(size_t index = 0);

@@ -89,3 +89,12 @@ def test_softmax_along_short_and_long_axes(g, check):
     g.Softmax(g.input(5000, 3), axis=0)
     g.Add(g.Relu(g.Softmax(g.input(3, 1))), g.input(3, 4))
     check(g)
+
+
+def test_softmax_with_a_mask(g, check):
+    x = g.input(2, 6, 6)
+    for depth in [-1e4, -1e9, -np.inf]:
+        mask = np.triu(np.full((6, 6), depth, np.float32), 1)
+        g.Softmax(g.Add(x, mask))
+        g.Softmax(g.Add(mask.T.copy(), g.MatMul(x, g.weights(6, 6))), axis=1)
+    check(g)

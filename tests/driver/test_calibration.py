@@ -45,3 +45,33 @@ def test_the_pieces_of_a_long_sum_are_not_rounded(g, tmp_path):
     g.ReduceSum(x, [1])
     # The input is exact, which leaves only the rounding of the 16-bit output.
     Project(g, tmp_path).check(floor=90)
+
+
+def test_mse_sees_every_value_of_a_large_tensor(g, tmp_path):
+    x = g.input(1, 1, 512, 512, scale=0.1)
+    g.samples[x][..., 3::8] += 5
+    g.conv(x, 2, 1, 1, 1)
+    project = Project(g, tmp_path)
+    assert input_range(project, "mse")[1] > 5
+
+
+@pytest.mark.parametrize("method", ["ema", "mse"])
+def test_the_largest_logit_is_never_clipped(method, g, tmp_path):
+    x = g.input(1, 20000)
+    g.samples[x][2, 0, 7] = 9
+    g.Softmax(x)
+    assert input_range(Project(g, tmp_path), method)[1] == pytest.approx(9, abs=0.05)
+
+
+def test_a_limit_takes_samples_from_the_whole_set(g, tmp_path):
+    x = g.input(1, 2)
+    g.samples[x][:] = [[[0, high]] for high in (1, 2, 3, 4)]
+    g.Neg(x)
+    project = Project(g, tmp_path)
+    assert project.compile("--calibration_num", 2, "--opt_level", 0)["samples"] == 2
+    assert report("inspect", project.program)["inputs"][0]["scale"] == [pytest.approx(3 / 255)]
+
+
+def test_an_archive_may_hold_other_arrays(cnn):
+    np.savez(cnn.samples / "4.npz", names=np.array(["cat"]), **cnn.graph.sample(0))
+    assert cnn.compile()["samples"] == 5

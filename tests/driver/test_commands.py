@@ -1,7 +1,9 @@
 import re
+import shutil
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from harness import DX_COM, ROOT, Project, report, run
 
@@ -75,7 +77,7 @@ def test_validate_refuses_a_stale_module(cnn):
     assert "does not belong to the program" in run(*cnn.validating(), status=1).stderr
 
 
-def test_validate_notices_a_changed_weight(g, tmp_path):
+def test_a_damaged_weight_is_refused(g, tmp_path):
     # With 127 as the largest, these are stored as they are, and can be found in the file.
     weights = np.arange(112, 128, dtype=np.int8)
     g.MatMul(g.input(1, 16), weights.astype(np.float32))
@@ -84,7 +86,48 @@ def test_validate_notices_a_changed_weight(g, tmp_path):
     program = bytearray(project.program.read_bytes())
     program[program.index(weights.tobytes())] ^= 1
     project.program.write_bytes(program)
-    assert report(*project.validating(), status=1)["bit_exact"] is False
+    assert "damaged" in run(*project.validating(), status=1).stderr
+
+
+def test_validate_notices_a_program_that_differs_from_its_module(cnn):
+    cnn.compile()
+    [scale] = np.array(report("inspect", cnn.program)["outputs"][0]["scale"])
+    cnn.program.write_bytes(
+        cnn.program.read_bytes().replace(scale.tobytes(), (2 * scale).tobytes())
+    )
+    assert report(*cnn.validating(), status=1)["bit_exact"] is False
+
+
+def test_validate_notes_another_model(cnn):
+    cnn.compile()
+    assert "not the file that was compiled" not in run(*cnn.validating()).stderr
+    cnn.graph.constants[0].raw_data = bytes(len(cnn.graph.constants[0].raw_data))
+    onnx.save(cnn.graph.model(), cnn.model)
+    assert "not the file that was compiled" in run(*cnn.validating()).stderr
+
+
+def test_the_newest_opset_external_data_and_names_that_are_not_utf8(cnn):
+    cnn.graph.opset = onnx.defs.onnx_opset_version()
+    cnn.graph.nodes[0].name = "layer-ab"
+    onnx.save(cnn.graph.model(), cnn.model, save_as_external_data=True, size_threshold=0)
+    cnn.model.write_bytes(cnn.model.read_bytes().replace(b"layer-ab", b"layer-\xb2\xe3"))
+    cnn.compile()
+    cnn.assert_matches()
+
+
+def test_results_below_the_samples_are_not_samples(cnn):
+    cnn.compile()
+    (cnn.samples / "loop").symlink_to(cnn.samples)
+    command = "simulate", cnn.program, "--input", cnn.samples, "-o"
+    for _ in range(2):
+        assert report(*command, cnn.samples / "results")["samples"] == 4
+    shutil.rmtree(cnn.samples / "results")
+    assert "would overwrite" in run(*command, cnn.samples, status=1).stderr
+
+
+def test_a_full_standard_output_is_a_failure():
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([DX_COM, "inspect", "m1"], stdout=full).returncode == 1
 
 
 def test_the_example(tmp_path):

@@ -1,8 +1,11 @@
 import json
+import os
+import signal
+import subprocess
 
 import numpy as np
 import pytest
-from harness import Project, report, run
+from harness import DX_COM, Project, report, run
 from PIL import Image
 
 STEPS = [
@@ -78,3 +81,29 @@ def test_half_a_jpeg_is_named(project):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert "half.jpg" in run(*project.compiling("-c", project.config), status=1).stderr
     assert not project.out.exists()
+
+
+def test_a_misspelt_argument_is_refused(project):
+    project.config.write_text(
+        project.config.read_text().replace('"width"', '"mod": "pad", "width"')
+    )
+    assert (
+        "unknown argument 'mod'" in run(*project.compiling("-c", project.config), status=1).stderr
+    )
+
+
+def test_an_interrupted_simulation_leaves_no_file(project):
+    picture = project.pictures / "a.png"
+    Image.new("RGB", (8, 6)).save(picture)
+    run(*project.compiling("-c", project.config))
+    # The second picture is a pipe, which holds the command after its first result.
+    os.mkfifo(project.pictures / "b.png")
+    results = project.folder / "results"
+    command = [DX_COM, "simulate", project.program, "--input", project.pictures, "-o", results]
+    process = subprocess.Popen([*command, "--threads", "1"])
+    with open(project.pictures / "b.png", "wb") as pipe:
+        assert len(list(results.iterdir())) == 1
+        process.terminate()
+        pipe.write(picture.read_bytes())
+    assert process.wait() == -signal.SIGTERM
+    assert list(results.iterdir()) == []

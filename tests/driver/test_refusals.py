@@ -46,7 +46,7 @@ def test_a_wrong_input_shape(cnn):
 def test_open_dimensions(g, tmp_path):
     g.shapes[g.input(1, 4, name="x")] = ("batch", 4)
     g.Relu("x")
-    assert_refused(Project(g, tmp_path), "batchx4", "--input_shape")
+    assert_refused(Project(g, tmp_path), "batchx4", "--input_shape x=1x4")
 
 
 def test_a_sample_of_the_wrong_shape(cnn):
@@ -87,6 +87,11 @@ def test_an_opset_out_of_range(opset, tmp_path):
     assert_refused(Project(g, tmp_path), f"opset {opset}", "opsets 7 to")
 
 
+def test_a_product_too_long_for_the_accumulators(g, tmp_path):
+    g.MatMul(g.input(1, 40000), g.input(40000, 1))
+    assert_refused(Project(g, tmp_path), "'MatMul0'", "32768")
+
+
 def test_a_window_larger_than_sram(g, tmp_path):
     g.MaxPool(g.input(1, 1, 301, 300), kernel_shape=[300, 300])
     assert_refused(Project(g, tmp_path), "MaxPool0", "65536", flags=["--target", "tiny"])
@@ -104,6 +109,8 @@ def test_a_window_larger_than_sram(g, tmp_path):
         lambda g, x: g.Reshape(x, [5, -1]),
         lambda g, x: g.Concat(x, g.normal(2, 2), axis=1),
         lambda g, x: g.Concat(x, axis=4),
+        lambda g, x: g.Concat(x, None, axis=1),
+        lambda g, x: g.Expand(x, [1 << 20, 1 << 20, 1, 2, 4, 4]),
         lambda g, x: g.Split(x, [3, 3], axis=2, results=2),
         lambda g, x: g.Split(x, [2, 0], axis=1, results=2),
         lambda g, x: g.Slice(x, [3], [1], [2]),
@@ -127,6 +134,7 @@ def test_a_node_that_does_not_fit_its_operands(add, g, tmp_path):
         "compile -m m.onnx",
         "compile -m m.onnx -o out --no_such_flag",
         "compile -m m.onnx -o out --opt_level 7",
+        "compile -m m.onnx -o out --calibration_method best",
         "compile -m m.onnx -o out --input_shape x=1xq",
         "simulate --input x.npy -o out",
     ],

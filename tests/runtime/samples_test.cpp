@@ -65,7 +65,7 @@ TEST_F(SampleFolder, TakesFilesInOrderInAnyCaseAndNoHiddenOnes) {
 
   EXPECT_THAT(valuesOf(SampleFiles({folder.path(), {"NPZ"}}, inputsOf({2}))), ElementsAre(7, 8));
   EXPECT_THAT(valuesOf(SampleFiles({.path = folder.path(), .limit = 2}, inputsOf({2}))),
-              ElementsAre(1, 2, 3, 4));
+              ElementsAre(1, 2, 5, 6));
 }
 
 TEST_F(SampleFolder, ArchiveFeedsInputsByName) {
@@ -118,8 +118,10 @@ TEST_F(SampleFolder, LabelsInText) {
     save(name, pairs({0, 0}));
   EXPECT_THAT(labels("dogs/b.npy\t2\ncats/b.npy 1\n# a note\n\na 1.npy\t30"),
               ElementsAre(30, 1, 2));
-  EXPECT_THAT(labels("\xEF\xBB\xBF\"a 1\",4\r\nb.npy;5.0\r\n"), ElementsAre(4, 5, 5));
-  EXPECT_THAT(labels("file,class\na 1,4\nb,5\n"), ElementsAre(4, 5, 5));
+  EXPECT_THAT(labels("\xEF\xBB\xBF\"a 1\",4\r\ncats/b.npy;5.0\r\n./dogs/b.npy;6e0\r\n"),
+              ElementsAre(4, 5, 6));
+  EXPECT_THAT(labels("file,class\ra 1,4\rcats/b.npy,5\rb,6\r"), ElementsAre(4, 5, 6));
+  EXPECT_ERROR(labels("a 1,4\nb.npy,5"), "'b.npy' fits several files");
   EXPECT_ERROR(labels("b 1"), "no label for 'a 1.npy'");
   EXPECT_ERROR(labels("b 1\na cat"), "line 2 is not");
   EXPECT_ERROR(labels("b 1\nb 2"), "a second class");
