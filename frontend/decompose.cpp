@@ -15,6 +15,8 @@ namespace {
 
 /// This many values of 32 bits fill a quarter of the smallest built-in SRAM.
 constexpr int64_t kLongestReduction = 4096;
+/// This many products of any two bytes fit an accumulator.
+constexpr int64_t kLongestProduct = 1 << 15;
 /// One table follows 1/x to about 0.02% over this ratio of inputs.
 constexpr double kTableRatio = 16;
 /// Exporters spell it in many ways, all of them below this.
@@ -165,11 +167,26 @@ LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
   return replace(rewriter, op, builder.reduce(op.getCombine(), joined, axes));
 }
 
+LogicalResult splitLongProduct(MatMulOp op, PatternRewriter &rewriter) {
+  int64_t depth = channelsOf(op.getLhs());
+  if (depth <= kLongestProduct)
+    return rewriter.notifyMatchFailure(op, "it is short enough");
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value sum;
+  for (int64_t first = 0; first < depth; first += kLongestProduct) {
+    int64_t count = std::min(kLongestProduct, depth - first);
+    Value lhs = builder.slice(op.getLhs(), 2, first, count);
+    Value part = builder.matmul(lhs, builder.slice(op.getRhs(), 1, first, count));
+    sum = builder.pointwise(part, {.addend = sum ? builder.pin(sum, 32) : nullptr});
+  }
+  return replace(rewriter, op, sum);
+}
+
 struct Decompose : impl::DecomposeBase<Decompose> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(foldPadIntoWindows, /*benefit=*/2).add(padByConcatenation);
-    patterns.add(decomposeSoftmax).add(splitLongReduction);
+    patterns.add(decomposeSoftmax).add(splitLongReduction).add(splitLongProduct);
     if (failed(rewriteGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

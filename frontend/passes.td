@@ -14,8 +14,8 @@ def Decompose : Pass<"npu-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites what the NPU has no command for";
   let description = [{
     Pads become a convolution's padding, or else concatenations. Softmax becomes
-    vector ops with 16 bits inside. Long reductions become two shorter ones, so
-    that each fits the smallest SRAM.
+    vector ops with 16 bits inside. Long reductions and products are cut in
+    pieces, so that each fits the smallest SRAM and its accumulators.
   }];
 }
 

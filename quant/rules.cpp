@@ -16,8 +16,6 @@ namespace {
 constexpr double kLargestWeight = 127;
 /// A bias and a sum each stay below this, so that together they fit 32 bits.
 constexpr double kAccumulatorLimit = 0x1p30;
-/// This many products of any two bytes fit 32 bits.
-constexpr int64_t kLongestProduct = 1 << 15;
 
 /// The distance between an encoding's lowest and highest integers.
 double spanOf(const Encoding &encoding) {
@@ -85,11 +83,6 @@ void quantize(ConvOp op, Quantizer &quantizer) {
 }
 
 void quantize(MatMulOp op, Quantizer &quantizer) {
-  if (channelsOf(op.getLhs()) > kLongestProduct)
-    throw Error("its accumulators could overflow",
-                std::format("it sums {} products, and without constant weights the limit is {}",
-                            channelsOf(op.getLhs()), kLongestProduct),
-                "split the product along its inner axis");
   Encoding lhs = factor(quantizer, op.getLhsMutable(), /*uniform=*/true);
   Encoding rhs = factor(quantizer, op.getRhsMutable(), /*uniform=*/true);
   double bound = spanOf(lhs) * spanOf(rhs) * static_cast<double>(channelsOf(op.getLhs()));

@@ -25,7 +25,8 @@ static Value multiply(Node &node, const Matrices &lhs, const Matrices &rhs) {
   int64_t depth = a.back();
   int64_t columns = b.back();
   if (depth != b[b.size() - 2])
-    throw Error(std::format("it cannot multiply {} by {}", shapeText(a), shapeText(b)), "",
+    throw Error("its shapes do not fit together",
+                std::format("{} cannot multiply {}", shapeText(a), shapeText(b)),
                 "check the input shapes that you gave");
   Dims batch = npu::broadcastShape(a.drop_back(2), b.drop_back(2));
   Dims shape = batch;

@@ -54,6 +54,8 @@ def test_products_larger_than_sram(g, check):
     g.Add(g.MatMul(g.input(2, 90, 700), g.input(2, 700, 130)), g.input(90, 1, scale=20))
     g.MatMul(g.input(2, 70000), g.normal(70000, 3))
     g.MatMul(g.input(2, 70000), g.input(70000, 3))
+    # Far from their zero points, these would overflow one accumulator.
+    g.MatMul(g.input(2, 70000, mean=9), g.input(70000, 3, mean=9))
     check(g)
 
 

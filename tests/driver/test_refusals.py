@@ -87,11 +87,6 @@ def test_an_opset_out_of_range(opset, tmp_path):
     assert_refused(Project(g, tmp_path), f"opset {opset}", "opsets 7 to")
 
 
-def test_a_product_too_long_for_the_accumulators(g, tmp_path):
-    g.MatMul(g.input(1, 40000), g.input(40000, 1))
-    assert_refused(Project(g, tmp_path), "'MatMul0'", "32768")
-
-
 def test_a_window_larger_than_sram(g, tmp_path):
     g.MaxPool(g.input(1, 1, 301, 300), kernel_shape=[300, 300])
     assert_refused(Project(g, tmp_path), "MaxPool0", "65536", flags=["--target", "tiny"])

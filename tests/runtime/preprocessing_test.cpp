@@ -92,7 +92,8 @@ TEST(Preprocessing, MistakesNameTheirStep) {
   auto use = [](const char *steps) { return preprocess(steps, twoPixels()); };
   EXPECT_ERROR(use(R"({"blur": {}})"), "unknown preprocessing step 'blur'");
   EXPECT_ERROR(use(R"({"div": {"x": 1}, "mul": {"x": 1}})"), "not a list of steps");
-  EXPECT_ERROR(use(R"({"div": {"y": 1}})"), "step 'div': its arguments are wrong");
+  EXPECT_ERROR(use(R"({"div": {"y": 1}})"), "step 'div': unknown argument 'y'");
+  EXPECT_ERROR(use(R"({"div": {}})"), "step 'div': its arguments are wrong");
   EXPECT_ERROR(use(R"({"div": {"x": [1, 2, 3, 4]}})"), "fits no axis of 1x2x3");
   EXPECT_ERROR(use(R"({"resize": {"size": 0}})"), "between 1 and 32768");
   EXPECT_ERROR(use(R"({"resize": {"size": []}})"), "step 'resize'");
