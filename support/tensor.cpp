@@ -6,11 +6,15 @@
 
 namespace dx {
 
-static constexpr std::align_val_t kAlignment{64};
+static constexpr size_t kAlignment = 64;
 
 Tensor::Tensor(DType type, DimsRef shape) : type_(type), layout_(Layout::rowMajor(shape)) {
-  data_ = static_cast<std::byte *>(operator new(size() * bytesOf(type) + kSlack, kAlignment));
-  owner_.reset(data_, [](void *memory) { operator delete(memory, kAlignment); });
+  // Aligned by hand: glibc does not reuse its own aligned blocks, and its heap would grow forever.
+  size_t bytes = size() * bytesOf(type) + kSlack;
+  size_t room = bytes + kAlignment;
+  void *memory = operator new(room);
+  owner_.reset(memory, [](void *block) { operator delete(block); });
+  data_ = static_cast<std::byte *>(std::align(kAlignment, bytes, memory, room));
 }
 
 Tensor::Tensor(DType type, Layout layout, const void *data, std::shared_ptr<void> owner)

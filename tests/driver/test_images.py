@@ -1,7 +1,9 @@
+import itertools
 import json
 import os
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -107,3 +109,34 @@ def test_an_interrupted_simulation_leaves_no_file(project):
         pipe.write(picture.read_bytes())
     assert process.wait() == -signal.SIGTERM
     assert list(results.iterdir()) == []
+
+
+def test_memory_does_not_grow_with_the_samples(g, tmp_path):
+    x = g.input(1, 3, 224, 224)
+    for inputs, outputs in itertools.pairwise([3, 8, 16, 32, 64, 128]):
+        x = g.Relu(g.conv(x, outputs, inputs, 3, 3, strides=[2, 2]))
+    g.GlobalAveragePool(x)
+    project = Project(g, tmp_path)
+    pictures, config = tmp_path / "pictures", tmp_path / "config.json"
+    pictures.mkdir()
+    for index in range(300):
+        noise = g.random.integers(0, 256, (256, g.random.integers(256, 400), 3), np.uint8)
+        Image.fromarray(noise).save(pictures / f"{index}.jpg", quality=20)
+    crop = [
+        {"resize": {"mode": "torchvision", "size": 256}},
+        {"centercrop": {"width": 224, "height": 224}},
+    ]
+    steps = [*crop, STEPS[0], {"div": {"x": 255}}, *STEPS[2:]]
+    loader = {"dataset_path": str(pictures), "preprocessings": steps}
+    config.write_text(json.dumps({"default_loader": loader}))
+
+    def peak(samples):
+        flags = "-c", config, "--calibration_num", str(samples), "--threads", "2"
+        # A child starts with its parent's peak, so a small process is put between.
+        script = "import os, sys; print(os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+        command = [sys.executable, "-S", "-c", script, DX_COM, *project.compiling(*flags)]
+        *summary, kilobytes = subprocess.check_output(command, text=True).splitlines()
+        assert f"on {samples} samples" in summary[1]
+        return int(kilobytes)
+
+    assert peak(300) < 1.1 * peak(30)
