@@ -310,11 +310,4 @@ std::vector<NodePlacement> placeNodes(OnnxModel model, const InputShapes &shapes
   return Importer(model, context).addNodes(shapes);
 }
 
-std::vector<std::string> supportedOps() {
-  std::vector<std::string> names;
-  for (const auto &[name, converter] : converters())
-    names.push_back(name);
-  return names;
-}
-
 } // namespace dx

@@ -38,7 +38,4 @@ struct NodePlacement {
 std::vector<NodePlacement> placeNodes(OnnxModel model, const InputShapes &shapes,
                                       mlir::MLIRContext &context);
 
-/// The ONNX op types that run on the NPU.
-std::vector<std::string> supportedOps();
-
 } // namespace dx
