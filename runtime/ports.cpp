@@ -44,8 +44,8 @@ static void quantize(const proto::Port &port, llvm::ArrayRef<float> values, T *s
   using Code = std::conditional_t<sizeof(T) < 4, float, double>;
   // Adding and taking away this number rounds to the nearest even integer, on any CPU's SIMD.
   constexpr Code rounder = 1.5 / std::numeric_limits<Code>::epsilon();
-  constexpr Code low = std::max<Code>(std::numeric_limits<T>::min(), INT32_MIN);
-  constexpr Code high = std::min<Code>(std::numeric_limits<T>::max(), INT32_MAX);
+  const auto low = static_cast<Code>(lowestOf(dtypeOf<T>()));
+  const auto high = static_cast<Code>(highestOf(dtypeOf<T>()));
   for (int64_t first = 0; first < size; first += std::ssize(scales)) {
     const float *__restrict in = &values[first];
     T *__restrict out = stored + first;

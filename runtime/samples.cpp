@@ -22,9 +22,9 @@ std::vector<std::string> wantedExtensions(const std::vector<std::string> &given)
   if (given.empty())
     return {"npy", "npz",  "jpg",  "jpeg", "jpe", "jfif", "png", "bmp",
             "tif", "tiff", "webp", "avif", "jxl", "pgm",  "ppm"};
-  std::vector<std::string> extensions;
-  for (llvm::StringRef extension : given)
-    extensions.push_back(extension.ltrim("*.").lower());
+  std::vector<std::string> extensions = given;
+  for (std::string &extension : extensions)
+    extension = llvm::StringRef(extension).ltrim("*.").lower();
   return extensions;
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 using testing::ElementsAre;
 
-Ports inputsOf(DimsRef shape, std::vector<std::string> names = {"x"}) {
+Ports inputsOf(DimsRef shape, const std::vector<std::string> &names = {"x"}) {
   Ports inputs;
   for (const std::string &name : names) {
     proto::Port &input = *inputs.Add();

@@ -119,7 +119,8 @@ private:
     bool busy = false;
     auto spend = [&](int64_t &left, int64_t amount, int64_t &done) {
       busy = true;
-      if ((left -= amount) <= 0)
+      left -= amount;
+      if (left <= 0)
         done = now_ + 1;
     };
     std::vector<std::pair<int64_t *, int64_t *>> clients;

@@ -27,7 +27,7 @@ TEST(Formula, FunctionsMatchTheStandardLibrary) {
   for (const auto &[text, function] : functions) {
     Formula formula = Formula::parse(text).value();
     EXPECT_EQ(formula.str(), text);
-    std::vector<float> results = inputs;
+    std::vector<float> results(inputs.begin(), inputs.end());
     formula.apply(results);
     for (size_t i = 0; i < inputs.size(); ++i)
       ASSERT_NEAR(results[i], function(inputs[i]), 2e-6 * (1 + std::abs(function(inputs[i]))))

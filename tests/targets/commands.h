@@ -71,12 +71,17 @@ struct Build : Command {
 };
 
 inline Build nop(Engine engine) { return Build(engine); }
-inline Build dmaLoad(Operand from, Operand to) { return {Engine::Load, Opcode::Copy, from, to}; }
-inline Build dmaStore(Operand from, Operand to) { return {Engine::Store, Opcode::Copy, from, to}; }
-inline Build vectorOp(Opcode opcode, Operand from, Operand to) {
+inline Build dmaLoad(const Operand &from, const Operand &to) {
+  return {Engine::Load, Opcode::Copy, from, to};
+}
+inline Build dmaStore(const Operand &from, const Operand &to) {
+  return {Engine::Store, Opcode::Copy, from, to};
+}
+inline Build vectorOp(Opcode opcode, const Operand &from, const Operand &to) {
   return {Engine::Vector, opcode, from, to};
 }
-inline Build matrixOp(Opcode opcode, Operand input, const Operand &weights, Operand output) {
+inline Build matrixOp(Opcode opcode, const Operand &input, const Operand &weights,
+                      const Operand &output) {
   return Build(Engine::Matrix, opcode, input, output)
       .with(Slot::Other, weights)
       .set(&Command::window, {.kernel = {weights.layout.size(1), weights.layout.size(2)}});
@@ -102,8 +107,8 @@ inline Build randomCommand(Random &random, const Target &target) {
     return sram(address(), sizes, type, Layout::rowMajor(whole).strides());
   };
   auto core = static_cast<int>(random.between(0, target.cores() - 1));
-  Operand from = view(shape);
-  Operand to = view(shape);
+  const Operand &from = view(shape);
+  const Operand &to = view(shape);
   switch (random.between(0, 6)) {
   case 0:
     return nop(static_cast<Engine>(random.between(0, kEngines - 1))).onCore(core);
