@@ -107,8 +107,8 @@ inline Build randomCommand(Random &random, const Target &target) {
     return sram(address(), sizes, type, Layout::rowMajor(whole).strides());
   };
   auto core = static_cast<int>(random.between(0, target.cores() - 1));
-  const Operand &from = view(shape);
-  const Operand &to = view(shape);
+  Operand from = view(shape);
+  Operand to = view(shape);
   switch (random.between(0, 6)) {
   case 0:
     return nop(static_cast<Engine>(random.between(0, kEngines - 1))).onCore(core);
