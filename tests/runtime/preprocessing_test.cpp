@@ -46,7 +46,8 @@ TEST(Preprocessing, Arithmetic) {
 TEST(Preprocessing, NormalizeFindsTheChannelsOnEitherSideOfATranspose) {
   std::string normalize = R"({"normalize": {"mean": [10, 0, 5], "std": [1, 2, 5]}})";
   std::string transpose = R"({"transpose": {"axis": [2, 0, 1]}})";
-  for (const std::string &steps : {normalize + "," + transpose, transpose + "," + normalize})
+  std::array orders = {normalize + "," + transpose, transpose + "," + normalize};
+  for (const std::string &steps : orders)
     expectResult(steps, twoPixels(), {3, 1, 2}, {0, -10, 10, 0, 5, 50});
 }
 
