@@ -1,8 +1,8 @@
 // A config's preprocessing steps, which docs/config.md lists.
 #pragma once
 
+#include "runtime/pixel_range.h"
 #include "support/files.h"
-#include "support/tensor.h"
 
 #include <functional>
 
@@ -11,6 +11,14 @@ namespace dx {
 /// An image file as rows x columns x BGR bytes, turned as its EXIF data says.
 Tensor readImage(const Path &path);
 
+struct PreprocessingStep {
+  std::function<Tensor(const Tensor &)> run;
+  /// Takes a range through the step. False if the result is no longer scaled pixels.
+  std::function<bool(PixelRange &)> follow;
+  /// The arguments that it was given and does not use.
+  std::vector<std::string> ignored;
+};
+
 class Preprocessing {
 public:
   /// `steps` is the config's list, as JSON. Throws if a step is unknown or lacks an argument.
@@ -18,12 +26,27 @@ public:
 
   Tensor run(Tensor image) const;
 
+  /// How the result comes from pixels, if each value is only a scaled and shifted one. Those are
+  /// whole numbers, unless the steps resize, pad or turn to grey after they scale.
+  std::optional<PixelScale> pixelScale() const;
+
+  /// The arguments that have no effect, such as "resize.backend".
+  std::vector<std::string> ignored() const;
+
 private:
-  struct Step {
-    std::string name;
-    std::function<Tensor(const Tensor &)> run;
-  };
-  std::vector<Step> steps_;
+  std::vector<std::pair<std::string, PreprocessingStep>> steps_;
+};
+
+/// Until the end of the scope, OpenCV runs only the code that is the same on every CPU.
+class PortableImages {
+public:
+  PortableImages();
+  ~PortableImages();
+  PortableImages(const PortableImages &) = delete;
+  PortableImages &operator=(const PortableImages &) = delete;
+
+private:
+  bool wasOptimized_;
 };
 
 } // namespace dx

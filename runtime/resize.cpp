@@ -1,6 +1,7 @@
 #include "runtime/resize.h"
 
 #include "runtime/opencv.h"
+#include "runtime/spelling.h"
 
 #include <nlohmann/json.hpp>
 #include <opencv2/imgproc.hpp>
@@ -13,16 +14,6 @@ namespace {
 
 using Json = nlohmann::json;
 using Resampler = std::function<cv::Mat(const cv::Mat &, cv::Size)>;
-
-template <class T>
-T choose(const std::map<std::string, T> &choices, const char *key, const std::string &value) {
-  if (auto found = choices.find(value); found != choices.end())
-    return found->second;
-  std::string names;
-  for (const auto &[name, choice] : choices)
-    names += (names.empty() ? "" : ", ") + name;
-  throw Error(std::format("unknown {} '{}'", key, value), "", "choose from " + names);
-}
 
 /// A filter that widens as an image shrinks, as Pillow's do. OpenCV has none of these.
 struct SmoothFilter {
@@ -110,14 +101,30 @@ Resampler chooseResampler(const std::string &mode, const Json &arguments) {
 enum class Align : uint8_t { Both, Short, Long };
 
 Align chooseAlignment(const std::string &mode, const Json &arguments) {
-  std::string usual = choose<std::string>(
-      {{"default", "both"}, {"torchvision", "short"}, {"pycls", "short"}, {"pad", "long"}}, "mode",
-      mode);
+  std::string usual = choose<std::string>({{"default", "both"},
+                                           {"torchvision", "short"},
+                                           {"pycls", "short"},
+                                           {"mlcommons", "short"},
+                                           {"scale", "short"},
+                                           {"pad", "long"}},
+                                          "mode", mode);
   return choose<Align>({{"both", Align::Both}, {"short", Align::Short}, {"long", Align::Long}},
                        "align_side", arguments.value("align_side", usual));
 }
 
-cv::Size wantedSize(const Json &arguments) {
+bool takesScale(const std::string &mode) { return mode == "mlcommons" || mode == "scale"; }
+
+/// The share of each side that a crop to the given size is meant to keep, in percent.
+double cropPercent(const Json &arguments) {
+  double scale = arguments.at("scale");
+  double percent = scale <= 1 ? 100 * scale : scale;
+  if (percent < 10 || percent > 100)
+    throw Error(std::format("its scale is {}", scale), "",
+                "give the share of a side that the crop keeps, such as 87.5 or 0.875");
+  return percent;
+}
+
+cv::Size wantedSize(const std::string &mode, const Json &arguments) {
   cv::Size size;
   if (!arguments.contains("size"))
     size = {arguments.at("width").get<int>(), arguments.at("height").get<int>()};
@@ -125,8 +132,11 @@ cv::Size wantedSize(const Json &arguments) {
     size = {given.at(given.size() > 1 ? 1 : 0).get<int>(), given.at(0).get<int>()};
   else
     size = {given.get<int>(), given.get<int>()};
-  if (size.empty() || std::max(size.width, size.height) > 32768)
-    throw Error("its width and height must be between 1 and 32768");
+  if (size.empty() || std::max(size.width, size.height) > kLargestSide)
+    throw Error(std::format("its width and height must be between 1 and {}", kLargestSide));
+  if (takesScale(mode))
+    for (int *side : {&size.width, &size.height})
+      *side = static_cast<int>(100.0 * *side / cropPercent(arguments) + 1e-10);
   return size;
 }
 
@@ -140,28 +150,34 @@ cv::Size scaledSize(cv::Size image, cv::Size wanted, Align align) {
   return {scaled(image.width), scaled(image.height)};
 }
 
-cv::Scalar padValue(const Json &arguments) {
+/// One value, or one for each channel.
+std::vector<double> padValues(const Json &arguments) {
   Json given = arguments.value("pad_value", Json(0));
-  if (!given.is_array() || given.size() == 1)
-    return cv::Scalar::all((given.is_array() ? given[0] : given).get<double>());
-  cv::Scalar value;
-  for (int channel = 0; channel < std::min<int64_t>(4, std::ssize(given)); ++channel)
-    value[channel] = given[channel].get<double>();
-  return value;
+  return given.is_array() ? given.get<std::vector<double>>() : std::vector{given.get<double>()};
 }
 
-} // namespace
+struct Resize {
+  Align align;
+  Resampler resample;
+  cv::Size wanted;
+  bool pads;
+  bool centred;
+  std::vector<double> padding;
+  /// Whether the filter has negative weights, so that a result may lie beyond its inputs.
+  bool overshoots;
 
-std::function<Tensor(const Tensor &)> resizeStep(const Json &arguments) {
-  std::string mode = arguments.value("mode", "default");
-  Align align = chooseAlignment(mode, arguments);
-  Resampler resample = chooseResampler(mode, arguments);
-  cv::Size wanted = wantedSize(arguments);
-  cv::Scalar fill = padValue(arguments);
-  bool pads = mode == "pad" && align == Align::Long;
-  bool centred = choose<bool>({{"edge", true}, {"back", false}}, "pad_location",
-                              arguments.value("pad_location", "edge"));
-  return [=](Tensor image) {
+  cv::Scalar fill(int channels) const {
+    if (padding.size() != 1 && std::ssize(padding) < channels)
+      throw Error(
+          std::format("'pad_value' has {} values for {} channels", padding.size(), channels), "",
+          "give one, or one for each channel");
+    cv::Scalar value;
+    for (int channel = 0; channel < channels; ++channel)
+      value[channel] = padding[padding.size() == 1 ? 0 : channel];
+    return value;
+  }
+
+  Tensor run(Tensor image) const {
     cv::Mat mat = matOf(image);
     cv::Size size = scaledSize(mat.size(), wanted, align);
     if (size == mat.size() && (!pads || size == wanted))
@@ -170,11 +186,58 @@ std::function<Tensor(const Tensor &)> resizeStep(const Json &arguments) {
       mat = resample(mat, size);
     if (!pads)
       return tensorOf(mat);
-    cv::Mat canvas(wanted, mat.type(), fill);
+    cv::Mat canvas(wanted, mat.type(), fill(mat.channels()));
     cv::Size margin = centred ? (wanted - size) / 2 : cv::Size();
     mat.copyTo(canvas(cv::Rect(cv::Point(margin), size)));
     return tensorOf(canvas);
-  };
+  }
+
+  bool follow(PixelRange &range) const {
+    for (Tensor *image : {&range.black, &range.white})
+      *image = tensorOf(matOf(*image).clone());
+    if (!range.resize(wanted.height, wanted.width))
+      return false;
+    // Bytes saturate.
+    if (range.isBytes())
+      return true;
+    int channels = static_cast<int>(range.black.channels());
+    for (int channel = 0; pads && channel < channels; ++channel) {
+      auto value = static_cast<float>(fill(channels)[channel]);
+      auto [low, high] =
+          std::minmax(range.black.data<float>()[channel], range.white.data<float>()[channel]);
+      if (value < low || value > high)
+        return false;
+    }
+    return !overshoots;
+  }
+};
+
+} // namespace
+
+PreprocessingStep resizeStep(const Json &arguments, const char *usualMode) {
+  std::string mode = arguments.value("mode", usualMode);
+  std::string filter = mode == "pad" ? "" : arguments.value("interpolation", "");
+  Align align = chooseAlignment(mode, arguments);
+  Resize resize{.align = align,
+                .resample = chooseResampler(mode, arguments),
+                .wanted = wantedSize(mode, arguments),
+                .pads = mode == "pad" && align == Align::Long,
+                .centred = choose<bool>({{"edge", true}, {"back", false}}, "pad_location",
+                                        arguments.value("pad_location", "edge")),
+                .padding = padValues(arguments),
+                .overshoots = filter.ends_with("CUBIC") || filter.starts_with("LANCZOS")};
+  PreprocessingStep step{std::bind_front(&Resize::run, resize),
+                         std::bind_front(&Resize::follow, resize)};
+  // DX-COM does not use the first two either.
+  for (auto [name, used] : {std::pair("backend", false),
+                            {"scale_method", false},
+                            {"interpolation", mode != "pad"},
+                            {"scale", takesScale(mode)},
+                            {"pad_value", resize.pads},
+                            {"pad_location", resize.pads}})
+    if (!used && arguments.contains(name))
+      step.ignored.emplace_back(name);
+  return step;
 }
 
 } // namespace dx

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "support/tensor.h"
+#include "runtime/preprocessing.h"
 
 #include <nlohmann/json_fwd.hpp>
 
-#include <functional>
-
 namespace dx {
 
-/// The `resize` step with these arguments.
-std::function<Tensor(const Tensor &)> resizeStep(const nlohmann::json &arguments);
+constexpr int kLargestSide = 32768;
+
+/// A resizing step with these arguments, which may name a mode other than `usualMode`.
+PreprocessingStep resizeStep(const nlohmann::json &arguments, const char *usualMode);
 
 } // namespace dx

@@ -93,11 +93,12 @@ int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
               "save it in the model's shape; its first axis may count several samples");
 }
 
-void checkFinite(const Tensor &tensor, const proto::Port &input) {
+/// Infinities are let through, since attention masks hold them.
+void checkNumbers(const Tensor &tensor, const proto::Port &input) {
   if (tensor.type() == DType::F32 &&
-      !llvm::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); }))
-    throw Error(std::format("input '{}' is not finite", input.name()),
-                "it holds a NaN or an infinity", "correct or remove the sample");
+      llvm::any_of(tensor.values<float>(), [](float x) { return std::isnan(x); }))
+    throw Error(std::format("input '{}' is not all numbers", input.name()), "it holds a NaN",
+                "correct or remove the sample");
 }
 
 } // namespace
@@ -113,6 +114,16 @@ SampleFiles::SampleFiles(const Options &options, Ports inputs) : inputs_(std::mo
   }
   // Not the first ones, which in a folder for each class would all be of one class.
   size_ = std::min(size_, options.limit);
+}
+
+bool SampleFiles::areNamedFor(const Options &options, const Ports &inputs) {
+  Path first = findFiles(options).front();
+  if (extensionOf(first) != "npz")
+    return false;
+  auto members = readNpz(first);
+  return llvm::all_of(inputs, [&](const proto::Port &input) {
+    return llvm::is_contained(llvm::make_first_range(members), input.name());
+  });
 }
 
 int64_t SampleFiles::positionOf(int64_t index) const {
@@ -171,8 +182,10 @@ std::shared_ptr<const SampleFiles::Arrays> SampleFiles::openShared(size_t file) 
 
 Tensor SampleFiles::loadImage(const Path &path) const {
   if (!preprocessing_)
-    throw Error("images need preprocessing, and none was given", "",
-                "compile with a config that has 'preprocessings', or give .npy arrays");
+    throw Error("images need preprocessing, and none was given",
+                "a model gives wrong answers on wrongly scaled pixels, in float and in int8 alike",
+                "compile with --preprocess imagenet, yolo or yolox, or with a config that has "
+                "'preprocessings'; or give .npy arrays");
   if (inputs_.size() != 1)
     throw Error("one image cannot feed several inputs", "",
                 "give .npz files with an array named for each input");
@@ -212,7 +225,7 @@ std::vector<Tensor> SampleFiles::load(int64_t index) const {
     for (auto [array, input] : llvm::zip(*arrays, inputs_)) {
       bool whole = isOneSample(array.shape(), input);
       Tensor tensor = whole ? array.read() : array.readRows(positionOf(index) - file.first, 1);
-      checkFinite(tensor, input);
+      checkNumbers(tensor, input);
       tensors.push_back(tensor.reshape(portShape(input)));
     }
   });

@@ -47,6 +47,9 @@ public:
   /// Throws if there are none, or if an array does not fit the inputs.
   SampleFiles(const Options &options, Ports inputs);
 
+  /// Whether the first file is a .npz file with an array named for each of `inputs`.
+  static bool areNamedFor(const Options &options, const Ports &inputs);
+
   int64_t size() const override { return size_; }
   std::vector<Tensor> load(int64_t index) const override;
   std::string name(int64_t index) const override;

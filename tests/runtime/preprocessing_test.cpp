@@ -89,6 +89,99 @@ TEST(Preprocessing, ResizeTakesACroppedView) {
                {1, 1, 1}, {25});
 }
 
+TEST(Preprocessing, ResizeVariants) {
+  Tensor image = Tensor::filled(DType::U8, {30, 60, 3}, 77);
+  for (const char *step : {R"({"resize2": {"size": 14, "scale": 87.5}})",
+                           R"({"resize3": {"width": 14, "height": 14, "scale": 0.875}})",
+                           R"({"resize": {"mode": "mlcommons", "size": 14, "scale": 87.5}})",
+                           R"({"resize_tv": {"size": 16, "interpolation": "BICUBIC"}})"})
+    EXPECT_EQ(preprocess(step, image).shape(), (Dims{16, 32, 3})) << step;
+}
+
+TEST(Preprocessing, SecondCropRoundsItsMarginDown) {
+  expectResult(R"({"centercrop2": {"width": 2, "height": 1}})", greyRow({0, 1, 2, 3, 4}), {1, 2, 1},
+               {1, 2});
+}
+
+TEST(Preprocessing, PilToCvGivesBgr) {
+  for (const char *steps :
+       {R"({"pil_2_cv": null})",
+        R"({"convertColor": {"form": "BGR2RGB"}}, {"pil_2_cv": {}}, {"pil_2_cv": {}})"})
+    expectResult(steps, twoPixels(), {1, 2, 3}, {10, 20, 30, 0, 0, 255});
+}
+
+TEST(Preprocessing, GreyMayBeGivenItsChannelAxisAgain) {
+  expectResult(R"({"expandDim": {"axis": 2}}, {"transpose": {"axis": [2, 0, 1]}})", greyRow({4, 5}),
+               {1, 1, 2}, {4, 5});
+}
+
+TEST(Preprocessing, ListsArgumentsWithNoEffect) {
+  Preprocessing steps(R"([{"resize": {"size": 2, "backend": "cv2", "interpolation": "AREA"}},
+                          {"resize": {"size": 2, "mode": "pad", "interpolation": "AREA"}}])");
+  EXPECT_THAT(steps.ignored(), testing::ElementsAre("resize.backend", "resize.interpolation"));
+}
+
+std::optional<PixelScale> scaleOf(const std::string &steps) {
+  return Preprocessing("[" + steps + "]").pixelScale();
+}
+
+void expectScale(const std::string &steps, const PixelScale &expected) {
+  SCOPED_TRACE(steps);
+  std::optional<PixelScale> got = scaleOf(steps);
+  ASSERT_TRUE(got);
+  EXPECT_THAT(got->scale, testing::Pointwise(testing::DoubleNear(1e-7), expected.scale));
+  EXPECT_THAT(got->bias, testing::Pointwise(testing::DoubleNear(1e-7), expected.bias));
+  EXPECT_EQ(got->axisFromEnd, expected.axisFromEnd);
+}
+
+TEST(PixelScale, AnyStepOnBytesGivesPixels) {
+  expectScale("", {{1}, {0}});
+  expectScale(
+      R"({"convertColor": {"form": "BGR2HSV"}}, {"resize": {"size": 9, "interpolation": "CUBIC"}},
+                 {"resize": {"mode": "pad", "size": 5, "pad_value": 300}},
+                 {"centercrop": {"width": 640, "height": 480}}, {"dtype": {"t": "int32"}},
+                 {"div": {"x": [255, 255, 255]}}, {"transpose": {"axis": [2, 0, 1]}})",
+      {{1.0 / 255}, {0}});
+}
+
+TEST(PixelScale, FollowsTheChannels) {
+  std::string normalize = R"({"normalize": {"mean": [1, 4, 12], "std": [1, 2, 4]}})";
+  expectScale(normalize, {{1, 0.5, 0.25}, {-1, -2, -3}, 0});
+  expectScale(normalize + R"(, {"convertColor": {"form": "BGR2RGB"}}, {"resize": {"size": 3}},
+                               {"expandDim": {"axis": 0}}, {"transpose": {"axis": [0, 3, 1, 2]}})",
+              {{0.25, 0.5, 1}, {-3, -2, -1}, 2});
+  expectScale(R"({"transpose": {"axis": [2, 0, 1]}},)" + normalize,
+              {{1, 0.5, 0.25}, {-1, -2, -3}, 2});
+  expectScale(normalize + R"(, {"slice": {"channel": 1}})", {{0.5}, {-2}});
+}
+
+TEST(PixelScale, StepsOnFloatsThatStayInRange) {
+  expectScale(R"({"div": {"x": 2}}, {"resize": {"mode": "pad", "size": 4, "pad_value": 127}},
+                 {"convertColor": {"form": "BGR2GRAY"}}, {"subtract": {"x": 1}})",
+              {{0.5}, {-1}});
+}
+
+TEST(PixelScale, NoneIfTheResultIsNotScaledPixels) {
+  for (std::string step :
+       {R"({"convertColor": {"form": "BGR2HSV"}})",
+        R"({"resize": {"mode": "pad", "size": 4, "pad_value": 114}})",
+        R"({"resize": {"size": 4, "interpolation": "CUBIC"}})",
+        R"({"resize_tv": {"size": 4, "interpolation": "LANCZOS"}})", R"({"dtype": {"t": "uint8"}})",
+        R"({"mul": {"x": [1, -1, 1]}})", R"({"mul": {"x": 0}})", R"({"squeeze": {"axis": 0}})",
+        R"({"add": {"x": [0, 1, 2]}}, {"convertColor": {"form": "BGR2GRAY"}})"})
+    EXPECT_FALSE(scaleOf(R"({"div": {"x": 255}},)" + step)) << step;
+  EXPECT_FALSE(scaleOf(R"({"dtype": {"t": "int8"}})"));
+}
+
+TEST(Preprocessing, MisspellingsGetSuggestions) {
+  auto use = [](const char *steps) { return preprocess(steps, twoPixels()); };
+  EXPECT_ERROR(use(R"({"centerCrop": {}})"), "did you mean 'centercrop'?");
+  EXPECT_ERROR(use(R"({"resize": {"widht": 2}})"), "did you mean 'width'?");
+  EXPECT_ERROR(use(R"({"resize": {"size": 2, "interpolation": "BILINEAR"}})"),
+               "did you mean 'LINEAR'?");
+  EXPECT_ERROR(use(R"({"convertColor": {"form": "bgr2grey"}})"), "did you mean 'BGR2GRAY'?");
+}
+
 TEST(Preprocessing, MistakesNameTheirStep) {
   auto use = [](const char *steps) { return preprocess(steps, twoPixels()); };
   EXPECT_ERROR(use(R"({"blur": {}})"), "unknown preprocessing step 'blur'");
@@ -102,6 +195,10 @@ TEST(Preprocessing, MistakesNameTheirStep) {
   EXPECT_ERROR(use(R"({"resize": {"size": 2, "mode": "fit"}})"), "unknown mode 'fit'");
   EXPECT_ERROR(use(R"({"centercrop": {"width": 3, "height": 1}})"), "cannot take 1x3");
   EXPECT_ERROR(use(R"({"transpose": {"axis": [0, 0, 1]}})"), "not an order");
+  EXPECT_ERROR(use(R"({"div": {"x": 0}})"), "divides by zero");
+  EXPECT_ERROR(use(R"({"resize2": {"size": 2, "scale": 256}})"), "its scale is 256");
+  EXPECT_ERROR(use(R"({"resize": {"mode": "pad", "size": 4, "pad_value": [1, 2]}})"),
+               "2 values for 3 channels");
   EXPECT_ERROR(use(R"({"squeeze": {"axis": 1}})"), "not of size 1");
 }
 

@@ -84,7 +84,12 @@ TEST_F(SampleFolder, RefusesWhatCannotFeedTheModel) {
   save("a.npy", Tensor::of<float>({1, 2, 3}));
   EXPECT_ERROR(open(), "a.npy: the array has the wrong shape for input 'x'");
   save("a.npy", pairs({1, 2, 3, NAN}));
-  EXPECT_ERROR(open().load(1), "a.npy[1]: input 'x' is not finite");
+  EXPECT_ERROR(open().load(1), "a.npy[1]: input 'x' is not all numbers");
+}
+
+TEST_F(SampleFolder, MasksMayHoldInfinities) {
+  save("a.npy", pairs({0, -INFINITY}));
+  EXPECT_THAT(valuesOf(open()), ElementsAre(0, -INFINITY));
 }
 
 TEST_F(SampleFolder, ImagesArePreprocessed) {
