@@ -10,5 +10,6 @@ target_compile_definitions(dx_kernels PUBLIC
 # Apart, so that the simulator does not link oneDNN.
 dx_library(real_kernels
   SOURCES real.cpp real_products.cpp
+          portable_products.cpp
   USES dx_support
   PRIVATE DNNL::dnnl Eigen3::Eigen)

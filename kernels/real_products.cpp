@@ -1,5 +1,6 @@
 #include "kernels/real.h"
 
+#include "kernels/portable_products.h"
 #include "support/parallel.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -53,10 +54,16 @@ struct Convolution::State {
   dnnl::convolution_forward::primitive_desc plan;
   dnnl::convolution_forward primitive;
   dnnl::memory weights;
+  /// If set, it runs in place of the primitive.
+  std::optional<PortableConvolution> portable;
 };
 
 Convolution::Convolution(DimsRef input, const Tensor &weights, int64_t groups, const Window &window,
                          DimsRef output) {
+  if (PortableProducts::isOn()) {
+    state_ = std::make_shared<State>(State{.portable = {{weights.clone(), groups, window}}});
+    return;
+  }
   ThreadLimit one(1);
   Dims shape = weights.shape();
   Tensor grouped = weights.reshape({groups, shape[0] / groups, shape[1], shape[2], shape[3]})
@@ -89,11 +96,15 @@ Convolution::Convolution(DimsRef input, const Tensor &weights, int64_t groups, c
 
 void Convolution::run(const Tensor &input, const Tensor &output) const {
   ThreadLimit one(1);
+  if (state_->portable)
+    return state_->portable->run(input, output);
   execute(state_->primitive, state_->plan, input, state_->weights, output);
 }
 
 void matmul(const Tensor &a, const Tensor &b, const Tensor &output) {
   ThreadLimit one(1);
+  if (PortableProducts::isOn())
+    return portableMatmul(a, b, output);
   dnnl::matmul::primitive_desc plan(engine(), describe(a.layout()), describe(b.layout()),
                                     describe(output.layout()), ownScratch());
   execute(dnnl::matmul(plan), plan, a, memoryOf(plan.weights_desc(), b), output);
