@@ -3,7 +3,9 @@
 #include "codegen/passes.h"
 #include "dialects/npu/types.h"
 #include "driver/context.h"
+#include "driver/source.h"
 #include "frontend/passes.h"
+#include "kernels/portable_products.h"
 #include "quant/passes.h"
 #include "support/error.h"
 #include "targets/program.h"
@@ -20,8 +22,8 @@ namespace {
 /// A module on its way through the stages.
 class Pipeline {
 public:
-  Pipeline(OnnxModel model, const CompileOptions &options)
-      : options_(options), module_(importOnnx(std::move(model), options.config.inputs, context_)) {
+  Pipeline(OnnxModel model, const InputShapes &shapes, const CompileOptions &options)
+      : options_(options), module_(importOnnx(std::move(model), shapes, context_)) {
     context_.check(verify(*module_));
     dump("import");
   }
@@ -60,17 +62,6 @@ private:
   int stages_ = 0;
 };
 
-std::unique_ptr<Samples> openSamples(const CompileOptions &options, const Ports &inputs) {
-  if (options.randomCalibration)
-    return std::make_unique<RandomSamples>(inputs);
-  if (options.config.samples.path.empty())
-    throw Error("there are no samples to calibrate on",
-                "neither the command nor a config names any",
-                "give --calibration_data PATH or a config's dataset_path; for timing only, "
-                "--random_calibration");
-  return std::make_unique<SampleFiles>(options.config.samples, inputs);
-}
-
 /// All the multiply-accumulates of an integer function, and those with a 16-bit operand.
 std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
   std::pair<int64_t, int64_t> macs;
@@ -82,14 +73,14 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
 }
 
 /// Fills `result`, but for its paths, and gives the bytes of the program and of the module.
-std::pair<std::string, std::string> build(OnnxModel model, const Target &target,
+std::pair<std::string, std::string> build(Source &source, const Target &target,
                                           const CompileOptions &options, CompileResult &result) {
-  Pipeline pipeline(std::move(model), options);
+  Pipeline pipeline(source.takeModel(), source.shapes(), options);
   pipeline.run(createChannelsLast());
   pipeline.run(createDecompose());
   pipeline.run(createFuse());
 
-  std::unique_ptr<Samples> samples = openSamples(options, npu::inputPorts(pipeline.function()));
+  std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
   result.samples = samples->size();
   result.method = options.config.method.value_or(options.optLevel == 0 ? "minmax" : "mse");
   pipeline.run(createCalibrate({.method = result.method}, *samples, options.progress));
@@ -101,7 +92,7 @@ std::pair<std::string, std::string> build(OnnxModel model, const Target &target,
   pipeline.run(createAllocate({options.target}));
   pipeline.run(createSynchronize());
   proto::Program program = encodeProgram(pipeline.function(), target);
-  program.set_preprocessing(options.config.samples.preprocessing);
+  program.set_preprocessing(source.preprocessing());
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);
   program.set_module_hash(contentHash(module));
@@ -114,16 +105,22 @@ std::pair<std::string, std::string> build(OnnxModel model, const Target &target,
 } // namespace
 
 CompileResult compile(const CompileOptions &options) {
+  if (options.config.ppu)
+    throw Error("'ppu' is not supported", "", "remove it to get the model's own outputs");
+  std::optional<std::pair<kernels::real::PortableProducts, PortableImages>> portable;
+  if (options.portable)
+    portable.emplace();
   Target target = loadTarget(options.target);
-  OnnxModel model = OnnxModel::read(options.model);
+  Source source(options);
   std::string stem = options.model.stem();
   CompileResult result{options.outputFolder / (stem + ".npu"),
                        options.outputFolder / (stem + ".mlirbc")};
-  auto [program, module] = concerning(
-      options.model.string(), [&] { return build(std::move(model), target, options, result); });
+  auto [program, module] =
+      concerning(options.model.string(), [&] { return build(source, target, options, result); });
   FileWriter files;
   files.add(result.module, module);
   files.add(result.program, program);
+  source.addPresetConfig(files);
   files.commit();
   return result;
 }

@@ -16,6 +16,18 @@ struct CompileOptions {
   /// If set, the module is written here after each stage.
   Path dumpFolder;
   Progress progress;
+  /// The name of a preset, whose steps take the place of the config's.
+  std::string preset;
+  /// The nodes to start and to stop at. With none, the model's own ends are used.
+  std::vector<std::string> inputNodes;
+  std::vector<std::string> outputNodes;
+  /// Keeps on the NPU the light ops that would otherwise follow their neighbours to the host.
+  bool aggressivePartitioning = false;
+  /// Uses only kernels that give the same bytes on every CPU. The C library's mathematics is chosen
+  /// when a process starts, so that part is left to the caller: see cli/libm.h.
+  bool portable = false;
+  /// Told each line that the user should read.
+  std::function<void(const std::string &)> note = [](const std::string &) {};
 };
 
 struct CompileResult {
@@ -26,7 +38,7 @@ struct CompileResult {
   Performance performance;
 };
 
-/// Writes the program and its integer module, both whole or neither.
+/// Writes the program, its integer module and any preset's config: all whole, or none.
 CompileResult compile(const CompileOptions &options);
 
 } // namespace dx

@@ -1,99 +1,91 @@
 #include "driver/config.h"
 
+#include "driver/config_ppu.h"
 #include "quant/statistics.h"
-#include "support/error.h"
-
-#include <nlohmann/json.hpp>
+#include "runtime/spelling.h"
 
 namespace dx {
 namespace {
 
-using Json = nlohmann::json;
+using Names = std::vector<std::string>;
 
-/// The library's message, without its code.
-std::string messageOf(const Json::exception &error) { return std::strchr(error.what(), ' ') + 1; }
-
-/// A JSON object whose keys are taken one by one, so that those left over can be reported.
-class Section {
-public:
-  explicit Section(Json object) : object_(std::move(object)) {}
-
-  /// `expected` says what the value should be, if it is not.
-  template <class T>
-  std::optional<T> take(const std::string &key, const char *expected) {
-    Json value = object_.value(key, Json());
-    object_.erase(key);
-    try {
-      return value.is_null() ? std::nullopt : std::optional(value.get<T>());
-    } catch (const Json::exception &error) {
-      throw Error(std::format("'{}' has the wrong type", key), messageOf(error),
-                  std::format("give {}", expected));
-    }
-  }
-
-  /// The keys that are left. One that is nearly a `known` key is a mistake that changes results.
-  std::vector<std::string> rest(llvm::ArrayRef<llvm::StringRef> known) const {
-    std::vector<std::string> keys;
-    for (const auto &entry : object_.items()) {
-      for (llvm::StringRef key : known)
-        if (key.edit_distance_insensitive(entry.key()) <= key.size() / 5)
-          throw Error(std::format("unknown key '{}'", entry.key()), "",
-                      std::format("did you mean '{}'?", key.str()));
-      keys.push_back(entry.key());
-    }
-    return keys;
-  }
-
-private:
-  Json object_;
-};
-
-void readLoader(Section loader, Config &config) {
-  config.samples.path = loader.take<std::string>("dataset_path", "a path in quotes").value_or("");
-  if (auto extensions =
-          loader.take<std::vector<std::string>>("file_extensions", R"(a list such as ["jpg"])"))
-    config.samples.extensions = *extensions;
-  if (auto steps = loader.take<Json::array_t>("preprocessings", "a list of steps")) {
-    config.samples.preprocessing = Json(*steps).dump();
-    // Fail now on a step that is wrong, and name this file.
-    Preprocessing checked(config.samples.preprocessing);
-  }
-  llvm::append_range(config.ignored,
-                     loader.rest({"dataset_path", "file_extensions", "preprocessings"}));
+/// DX-COM's keys that have no effect here, each with the reason if there is more to say.
+const std::map<std::string, std::string> &unusedKeys() {
+  static const std::map<std::string, std::string> keys = {
+      {"custom_loader",
+       "no Python is run, so save its samples as .npy files for --calibration_data"},
+      {"enhanced_scheme", "DX-COM's DXQ schemes are not published"},
+      {"model_name", ""},
+      {"model_type", ""},
+      {"num_samples", "'calibration_num' sets the number of samples"},
+      {"pre_optimize", "the program gives the model's own outputs"},
+      {"qmaster", "the model is not trained further"},
+      {"quantization_device", "calibration runs on the CPU"},
+      {"train_batchsize", ""}};
+  return keys;
 }
 
-Config parse(std::string_view text) {
-  Json json;
-  try {
-    json = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception &error) {
-    throw Error("the config is not valid JSON", messageOf(error),
-                "correct it there, and save it as UTF-8");
-  }
-  if (!json.is_object())
-    throw Error("the config is not a JSON object", "", "follow the example in docs/config.md");
+std::string noteOn(const std::string &key) {
+  Names known = keysOf(unusedKeys());
+  std::string reason = unusedKeys().contains(key) ? unusedKeys().at(key)
+                       : nearest(key, known)      ? suggestion(key, known)
+                                                  : "";
+  return std::format("the config's '{}' has no effect here{}{}", key, reason.empty() ? "" : ": ",
+                     reason);
+}
 
-  Section top(json);
-  Config config;
+/// A key at the wrong depth was meant to have an effect.
+void checkPlace(const std::string &path) {
+  for (const char *key : {"dataset_path", "file_extensions", "preprocessings"})
+    if (path == key)
+      throw Error(std::format("'{}' is in the wrong place", key), "",
+                  "move it into 'default_loader'");
+  for (const std::string key : {"inputs", "calibration_method", "calibration_num", "ppu"})
+    if (path == "default_loader." + key)
+      throw Error(std::format("'{}' is in the wrong place", key), "",
+                  "move it out of 'default_loader'");
+}
+
+void readLoader(Section loader, SampleFiles::Options &samples, Names &ignored) {
+  samples.path = loader.take<std::string>("dataset_path", "a path in quotes").value_or("");
+  samples.extensions =
+      loader.take<Names>("file_extensions", R"(a list such as ["jpg"])").value_or(Names());
+  if (ConfigJson steps = loader.takeJson("preprocessings"); !steps.is_null()) {
+    samples.preprocessing = steps.dump();
+    llvm::append_range(ignored, Preprocessing(samples.preprocessing).ignored());
+  }
+  llvm::append_range(ignored, loader.rest());
+}
+
+InputShapes readInputs(Section &top) {
   using Shapes = std::map<std::string, std::vector<int64_t>>;
+  InputShapes inputs;
   for (const auto &[name, shape] :
        top.take<Shapes>("inputs", R"(shapes by name, such as {"x": [1, 3, 224, 224]})")
-           .value_or(Shapes()))
-    config.inputs[name] = Dims(DimsRef(shape));
-  config.method = top.take<std::string>("calibration_method", "minmax, ema or mse, in quotes");
-  if (config.method)
-    parseRangeMethod(*config.method);
-  config.samples.limit =
-      top.take<int64_t>("calibration_num", "a number").value_or(config.samples.limit);
-  if (config.samples.limit < 1)
-    throw Error(std::format("'calibration_num' is {}", config.samples.limit), "",
-                "use at least one sample");
-  if (auto loader = top.take<Json::object_t>("default_loader", "an object"))
-    readLoader(Section(*loader), config);
-  if (top.take<Json::object_t>("ppu", "an object"))
-    throw Error("'ppu' is not supported", "", "remove it to get the model's own outputs");
-  llvm::append_range(config.ignored, top.rest({"inputs", "calibration_method", "calibration_num",
-                                               "default_loader"}));
+           .value_or(Shapes())) {
+    if (llvm::any_of(shape, [](int64_t size) { return size < 1; }))
+      top.refuse("inputs." + name, shape, "fixed sizes, from 1");
+    inputs[name] = Dims(DimsRef(shape));
+  }
+  return inputs;
+}
+
+Config parse(const ConfigJson &json) {
+  Section top(json, "");
+  Config config{.inputs = readInputs(top), .json = json.dump()};
+  if (auto method = top.take<std::string>("calibration_method", "minmax, ema or mse, in quotes"))
+    config.setMethod(*method);
+  config.samples.limit = top.count("calibration_num", config.samples.limit);
+  Names ignored;
+  if (ConfigJson loader = top.takeJson("default_loader"); !loader.is_null())
+    readLoader({loader, "default_loader"}, config.samples, ignored);
+  if (ConfigJson ppu = top.takeJson("ppu"); !ppu.is_null())
+    config.ppu = readPpu({ppu, "ppu"}, ignored);
+  llvm::append_range(ignored, top.rest());
+  for (const std::string &key : ignored) {
+    checkPlace(key);
+    config.notes.push_back(noteOn(key));
+  }
   return config;
 }
 
@@ -101,7 +93,22 @@ Config parse(std::string_view text) {
 
 Config Config::read(const Path &path) {
   auto file = readFile(path, "config");
-  return concerning(path.string(), [&] { return parse(file->getBuffer()); });
+  return concerning(path.string(), [&] { return parse(parseConfigFile(file->getBuffer())); });
+}
+
+Names Config::methods() {
+  Names names = keysOf(rangeMethods());
+  names.emplace_back("iqr");
+  return names;
+}
+
+void Config::setMethod(const std::string &name) {
+  if (!llvm::is_contained(methods(), name))
+    throw Error(std::format("unknown calibration method '{}'", name), "",
+                suggestion(name, methods()));
+  method = rangeMethods().contains(name) ? name : "mse";
+  if (method != name)
+    notes.push_back(std::format("'mse' takes the place of '{}', and also clips outliers", name));
 }
 
 } // namespace dx

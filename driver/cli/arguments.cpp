@@ -1,11 +1,10 @@
 #include "driver/cli/arguments.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringRef.h"
+#include "runtime/spelling.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 #include <gflags/gflags.h>
-
-#include <map>
 
 namespace dx::cli {
 
@@ -28,54 +27,77 @@ static std::string spelling(const std::string &flag) {
   return "--" + flag;
 }
 
-std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices,
-                       const std::string &otherwise) {
-  auto distance = [&](llvm::StringRef choice) { return choice.edit_distance_insensitive(word); };
-  const auto *nearest = std::ranges::min_element(choices, {}, distance);
-  return distance(*nearest) <= 2 ? std::format("did you mean '{}'?", *nearest) : otherwise;
+/// The name of one of the command's flags or ignored flags, however it is written.
+static std::string nameOf(const Subcommand &command, const std::string &written) {
+  std::string name = shortFlags().contains(written) ? shortFlags().at(written)
+                                                    : llvm::StringRef(written).ltrim('-').str();
+  std::ranges::replace(name, '-', '_');
+  if (command.aliases.contains(name))
+    return command.aliases.at(name);
+  std::vector<std::string> known;
+  for (const std::string &flag : flagsOf(command))
+    known.push_back("--" + flag);
+  for (const IgnoredFlag &flag : command.ignoredFlags)
+    known.push_back("--" + flag.name);
+  if (!llvm::is_contained(known, "--" + name))
+    throw UsageError(
+        std::format("{} has no flag '{}'", command.name, written), "",
+        suggestion("--" + name, known, std::format("see 'dx_com {} --help'", command.name)));
+  return name;
 }
 
-/// Sets the flag that `arguments` starts with, and drops it and its value.
-static void takeFlag(const Subcommand &command, llvm::ArrayRef<std::string> &arguments) {
-  llvm::StringRef argument = arguments.consume_front();
-  auto [written, attached] = argument.split('=');
-  std::string name = shortFlags().contains(written.str()) ? shortFlags().at(written.str())
-                                                          : written.ltrim('-').str();
-  std::ranges::replace(name, '-', '_');
-  if (!llvm::is_contained(flagsOf(command), name))
-    throw UsageError(
-        std::format("{} has no flag '{}'", command.name, written.str()), "",
-        suggestion(name, flagsOf(command), std::format("see 'dx_com {} --help'", command.name)));
+/// Drops a flag and its value from `words`, and gives the value if there is one. A switch may be
+/// followed by True or False, as in scripts for a Python program.
+static std::optional<std::string> takeValue(llvm::ArrayRef<std::string> &words, bool isSwitch) {
+  llvm::StringRef flag = words.consume_front();
+  if (flag.contains('='))
+    return flag.split('=').second.str();
+  bool follows = !words.empty() && (isSwitch ? llvm::is_contained({"true", "false"},
+                                                                  llvm::StringRef(words[0]).lower())
+                                             : !words[0].starts_with("--"));
+  if (follows)
+    return words.consume_front();
+  return isSwitch ? std::optional<std::string>("true") : std::nullopt;
+}
 
-  gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
-  std::string value = argument.contains('=') ? attached.str() : "true";
-  if (!argument.contains('=') && flag.type != "bool") {
-    if (arguments.empty() || arguments.front().starts_with("--"))
-      throw UsageError(std::format("--{} needs a value", name), "", "give " + flag.description);
-    value = arguments.consume_front();
+/// Sets the flag that `words` starts with, and drops it and its value.
+static void takeFlag(const Subcommand &command, llvm::ArrayRef<std::string> &words,
+                     std::vector<std::string> &notes) {
+  std::string name = nameOf(command, words[0].substr(0, words[0].find('=')));
+  auto ignored = std::ranges::find(command.ignoredFlags, name, &IgnoredFlag::name);
+  if (ignored != command.ignoredFlags.end()) {
+    takeValue(words, !ignored->takesValue);
+    notes.push_back(std::format("--{} has no effect here: {}", name, ignored->reason));
+    return;
   }
-  if (gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty())
-    throw UsageError(std::format("--{} cannot be '{}'", name, value), "",
+  gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
+  std::optional<std::string> value = takeValue(words, flag.type == "bool");
+  if (!value)
+    throw UsageError(std::format("--{} needs a value", name), "", "give " + flag.description);
+  if (gflags::SetCommandLineOption(name.c_str(), value->c_str()).empty())
+    throw UsageError(std::format("--{} cannot be '{}'", name, *value), "",
                      "give " + flag.description);
 }
 
-std::string parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> arguments) {
+Arguments parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> words) {
   std::string usage = std::format("usage: dx_com {} {}", command.name, command.synopsis);
-  std::string operand;
-  while (!arguments.empty()) {
-    if (arguments.front().starts_with('-'))
-      takeFlag(command, arguments);
-    else if (command.operand.empty() || !operand.empty())
-      throw UsageError(std::format("unexpected argument '{}'", arguments.front()), "", usage);
+  Arguments arguments{words};
+  while (!words.empty()) {
+    if (words.front().starts_with('-'))
+      takeFlag(command, words, arguments.notes);
+    else if (command.operand.empty() || !arguments.operand.empty())
+      throw UsageError(std::format("unexpected argument '{}'", words.front()), "", usage);
     else
-      operand = arguments.consume_front();
+      arguments.operand = words.consume_front();
   }
-  if (operand.empty() && !command.operand.empty())
+  if (arguments.operand.empty() && !command.operand.empty())
     throw UsageError(std::format("{} needs {}", command.name, command.operand), "", usage);
+  // An ignored flag may have been meant to stand in for the missing one.
   for (const std::string &flag : command.requiredFlags)
     if (gflags::GetCommandLineFlagInfoOrDie(flag.c_str()).current_value.empty())
-      throw UsageError(std::format("{} needs --{}", command.name, flag), "", usage);
-  return operand;
+      throw UsageError(std::format("{} needs --{}", command.name, flag),
+                       llvm::join(arguments.notes, "; "), usage);
+  return arguments;
 }
 
 std::string helpFor(const Subcommand &command) {
@@ -84,9 +106,13 @@ std::string helpFor(const Subcommand &command) {
   for (const std::string &name : flagsOf(command)) {
     gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     bool showsDefault = flag.type != "bool" && !flag.default_value.empty();
-    text += std::format("  {:24}{}{}\n", spelling(name), flag.description,
+    text += std::format("  {:27}{}{}\n", spelling(name), flag.description,
                         showsDefault ? std::format(" (default {})", flag.default_value) : "");
   }
+  if (!command.ignoredFlags.empty())
+    text += "\nAccepted from DX-COM's command line, with no effect:\n";
+  for (const IgnoredFlag &flag : command.ignoredFlags)
+    text += std::format("  {:27}{}\n", spelling(flag.name), flag.reason);
   return text;
 }
 

@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 
+#include <map>
 #include <vector>
 
 namespace dx::cli {
@@ -12,6 +13,22 @@ namespace dx::cli {
 /// Wrong usage, for exit status 2.
 struct UsageError : Error {
   using Error::Error;
+};
+
+struct Arguments {
+  /// As they were typed, after the command's name.
+  std::vector<std::string> words;
+  /// The one plain argument.
+  std::string operand;
+  /// A line for each flag that has no effect.
+  std::vector<std::string> notes;
+};
+
+/// A flag of DX-COM that is accepted, and does nothing.
+struct IgnoredFlag {
+  std::string name;
+  bool takesValue;
+  std::string reason;
 };
 
 struct Subcommand {
@@ -23,16 +40,15 @@ struct Subcommand {
   std::vector<std::string> requiredFlags;
   std::vector<std::string> optionalFlags;
   /// Gives the exit status.
-  int (*run)(const std::string &operand);
+  int (*run)(const Arguments &);
+  std::vector<IgnoredFlag> ignoredFlags;
+  /// Other names for its flags.
+  std::map<std::string, std::string> aliases;
 };
 
-/// Sets the flags, and returns the plain argument.
-std::string parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> arguments);
+/// Sets the flags, and returns the rest.
+Arguments parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> words);
 
 std::string helpFor(const Subcommand &command);
-
-/// "did you mean ...?" if one of `choices` is near `word`, or else `otherwise`.
-std::string suggestion(const std::string &word, llvm::ArrayRef<std::string> choices,
-                       const std::string &otherwise);
 
 } // namespace dx::cli

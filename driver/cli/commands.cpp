@@ -1,8 +1,9 @@
 #include "driver/cli/commands.h"
 
+#include "driver/cli/libm.h"
 #include "driver/cli/progress.h"
 #include "driver/cli/report.h"
-#include "quant/statistics.h"
+#include "driver/presets.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -21,6 +22,12 @@ DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the confi
 DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
 DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
 DEFINE_bool(random_calibration, false, "use no samples; the program is then for timing only");
+DEFINE_string(preprocess, "", "imagenet, yolo or yolox: a preset for images, written out to edit");
+DEFINE_string(compile_input_nodes, "", "the ONNX nodes to start at, with commas between");
+DEFINE_string(compile_output_nodes, "", "the ONNX nodes to stop after, with commas between");
+DEFINE_bool(aggressive_partitioning, false, "keep on the NPU the light ops beside host ops");
+DEFINE_bool(float64_calibration, false, "give the same bytes on every CPU, more slowly");
+DEFINE_bool(gen_log, false, "also write the messages to compiler.log");
 DEFINE_string(dump_ir, "", "a folder for the MLIR after each stage");
 DEFINE_string(input, "", "an image, a .npy or .npz file, or a folder of them");
 DEFINE_string(labels, "", "lines of name<TAB>class, or a .npy file, for top-1 accuracy");
@@ -31,19 +38,29 @@ DEFINE_bool(json, false, "print one JSON object");
 DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 || level == 1; });
 DEFINE_validator(calibration_num, [](const char *, int32_t count) { return count >= 0; });
 DEFINE_validator(calibration_method, [](const char *, const std::string &name) {
-  return name.empty() || dx::rangeMethods().contains(name);
+  return name.empty() || llvm::is_contained(dx::Config::methods(), name);
+});
+DEFINE_validator(preprocess, [](const char *, const std::string &name) {
+  return name.empty() || dx::isPreset(name);
 });
 DEFINE_validator(threads, [](const char *, int32_t count) { return count >= 0 && count <= 1024; });
 
 namespace dx::cli {
 namespace {
 
+/// The entries between commas.
+std::vector<std::string> listOf(llvm::StringRef text) {
+  std::vector<std::string> entries;
+  for (llvm::StringRef entry : llvm::split(text, ','))
+    if (!entry.trim().empty())
+      entries.push_back(entry.trim().str());
+  return entries;
+}
+
 InputShapes givenShapes() {
   InputShapes shapes;
-  for (llvm::StringRef entry : llvm::split(FLAGS_input_shape, ',')) {
-    if (entry.empty())
-      continue;
-    auto [name, sizes] = entry.trim().rsplit('=');
+  for (const std::string &entry : listOf(FLAGS_input_shape)) {
+    auto [name, sizes] = llvm::StringRef(entry).rsplit('=');
     Dims &shape = shapes[name.str()] = {};
     for (llvm::StringRef size : llvm::split(sizes, 'x'))
       if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 1)
@@ -55,8 +72,6 @@ InputShapes givenShapes() {
 
 Config givenConfig() {
   Config config = FLAGS_config_path.empty() ? Config() : Config::read(FLAGS_config_path);
-  for (const std::string &key : config.ignored)
-    std::cerr << std::format("{}: note: '{}' has no effect here\n", FLAGS_config_path, key);
   for (const auto &[name, shape] : givenShapes())
     config.inputs[name] = shape;
   if (!FLAGS_calibration_data.empty()) {
@@ -66,7 +81,7 @@ Config givenConfig() {
   if (FLAGS_calibration_num > 0)
     config.samples.limit = FLAGS_calibration_num;
   if (!FLAGS_calibration_method.empty())
-    config.method = FLAGS_calibration_method;
+    config.setMethod(FLAGS_calibration_method);
   return config;
 }
 
@@ -77,25 +92,72 @@ void print(const Report &report) {
                            : report.text);
 }
 
-int runCompile(const std::string & /*operand*/) {
+/// Compiles, and adds to `log` what it tells the user.
+void compileAndLog(const Arguments &arguments, std::string &log) {
+  auto note = [&](const std::string &text) {
+    std::string line = std::format("note: {}\n", text);
+    std::cerr << line;
+    log += line;
+  };
+  llvm::for_each(arguments.notes, note);
+  Config config = givenConfig();
+  llvm::for_each(config.notes, note);
   ThreadLimit threads(FLAGS_threads);
-  print(
-      reportOf(compile({FLAGS_model_path, FLAGS_output_dir, givenConfig(), FLAGS_target,
-                        FLAGS_opt_level, FLAGS_random_calibration, FLAGS_dump_ir, progressBar()})));
+  Report report = reportOf(compile({.model = FLAGS_model_path,
+                                    .outputFolder = FLAGS_output_dir,
+                                    .config = config,
+                                    .target = FLAGS_target,
+                                    .optLevel = FLAGS_opt_level,
+                                    .randomCalibration = FLAGS_random_calibration,
+                                    .dumpFolder = FLAGS_dump_ir,
+                                    .progress = progressBar(),
+                                    .preset = FLAGS_preprocess,
+                                    .inputNodes = listOf(FLAGS_compile_input_nodes),
+                                    .outputNodes = listOf(FLAGS_compile_output_nodes),
+                                    .aggressivePartitioning = FLAGS_aggressive_partitioning,
+                                    .portable = FLAGS_float64_calibration,
+                                    .note = note}));
+  print(report);
+  log += report.text;
+}
+
+int runCompile(const Arguments &arguments) {
+  if (FLAGS_float64_calibration)
+    restartWithPortableLibm("compile", arguments.words);
+  std::string log =
+      std::format("dx_com " DX_VERSION "\ndx_com compile {}\n", llvm::join(arguments.words, " "));
+  std::exception_ptr failure;
+  try {
+    compileAndLog(arguments, log);
+  } catch (const std::exception &error) {
+    log += std::format("error: {}\n", error.what());
+    failure = std::current_exception();
+  }
+  try {
+    if (FLAGS_gen_log)
+      writeFile(Path(FLAGS_output_dir) / "compiler.log", log);
+  } catch (const Error &) {
+    // The compilation's own error matters more.
+    if (!failure)
+      throw;
+  }
+  if (failure)
+    std::rethrow_exception(failure);
   return 0;
 }
 
-int runSimulate(const std::string &program) {
+int runSimulate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
-  print(reportOf(simulate({program, FLAGS_input, FLAGS_output_dir, interruptible(progressBar())}),
-                 FLAGS_output_dir));
+  print(reportOf(
+      simulate({arguments.operand, FLAGS_input, FLAGS_output_dir, interruptible(progressBar())}),
+      FLAGS_output_dir));
   return 0;
 }
 
-int runValidate(const std::string &program) {
+int runValidate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
   ValidateResult result =
-      validate({program, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
+      validate({arguments.operand, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
   if (!result.sameModel)
     std::cerr << std::format("note: '{}' is not the file that was compiled, so differences may not "
                              "be from quantization\n",
@@ -109,7 +171,8 @@ int runValidate(const std::string &program) {
   return 0;
 }
 
-int runInspect(const std::string &file) {
+int runInspect(const Arguments &arguments) {
+  const std::string &file = arguments.operand;
   if (llvm::is_contained(builtinTargets(), file) ||
       llvm::StringRef(file).ends_with_insensitive(".textproto"))
     print(reportOf(loadTarget(file)));
@@ -118,6 +181,18 @@ int runInspect(const std::string &file) {
   else
     print(reportOf(inspectProgram(file, FLAGS_disassemble)));
   return 0;
+}
+
+std::vector<IgnoredFlag> ignoredCompileFlags() {
+  return {{"checkpoint", true, "there is nothing to resume, so give the model and its config"},
+          {"enhanced_scheme", true, "DX-COM's DXQ schemes are not published"},
+          {"export_html", false, "no HTML report is written yet"},
+          {"jobs", true, "--threads limits the threads"},
+          {"quant_diagnosis", false, "'dx_com validate' measures the error of quantization"},
+          {"shrink", false, "a program holds no debugging data"},
+          {"use_gpu", false, "calibration runs on the CPU"},
+          {"use_q_pro", false, "DX-COM's DXQ schemes are not published"},
+          {"verbose", false, "messages are always given in full"}};
 }
 
 } // namespace
@@ -130,8 +205,12 @@ const std::vector<Subcommand> &subcommands() {
        "",
        {"model_path", "output_dir"},
        {"config_path", "target", "opt_level", "calibration_data", "calibration_method",
-        "calibration_num", "input_shape", "random_calibration", "dump_ir", "threads", "json"},
-       runCompile},
+        "calibration_num", "input_shape", "random_calibration", "preprocess", "compile_input_nodes",
+        "compile_output_nodes", "aggressive_partitioning", "float64_calibration", "gen_log",
+        "dump_ir", "threads", "json"},
+       runCompile,
+       ignoredCompileFlags(),
+       {{"dataset_path", "calibration_data"}, {"recalibration_method", "calibration_method"}}},
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",
        "Run a program for its outputs and its cycles",

@@ -1,6 +1,7 @@
 #include "driver/cli/commands.h"
 
 #include "driver/cli/progress.h"
+#include "runtime/spelling.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -22,7 +23,7 @@ static int run(llvm::ArrayRef<std::string> arguments) {
   auto has = [&](const char *letter, const char *word) {
     return llvm::is_contained(arguments, letter) || llvm::is_contained(arguments, word);
   };
-  if (has("-v", "--version")) {
+  if (has("-v", "--version") || has("-i", "--info")) {
     std::cout << "dx_com " DX_VERSION "\n";
     return 0;
   }

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "driver/compile.h"
+
+namespace dx {
+
+/// What a compilation starts from: the model, cut at the named nodes, and the samples that feed it.
+class Source {
+public:
+  /// `options` must outlive it.
+  explicit Source(const CompileOptions &options);
+
+  OnnxModel takeModel() { return std::move(model_); }
+  /// For the inputs of that model.
+  const InputShapes &shapes() const { return shapes_; }
+  /// The steps from an image to the program's input, as JSON. Empty if it takes no images.
+  std::string preprocessing() const { return front_ ? "" : config_.samples.preprocessing; }
+
+  /// The samples to calibrate on, for a program with these inputs.
+  std::unique_ptr<Samples> openSamples(const Ports &inputs) const;
+
+  /// Adds the config that stands for the preset, if one was used.
+  void addPresetConfig(FileWriter &files) const;
+
+private:
+  void applyPreset();
+  void cut();
+  std::unique_ptr<Samples> openAroundFront(const Ports &inputs) const;
+
+  const CompileOptions &options_;
+  Config config_;
+  OnnxModel model_;
+  InputShapes shapes_;
+  /// The part before the input nodes, if the config describes its inputs and not the program's.
+  std::optional<OnnxModel> front_;
+};
+
+} // namespace dx
