@@ -43,6 +43,33 @@ void gather(const Tensor &input, const Window &window, DimsRef output, int64_t f
   }
 }
 
+/// One matrix product for each group. A row of `filters` is the window of one output channel.
+void multiplyGroups(const Matrix &patches, const View &filters, int64_t groups, int64_t taps,
+                    Eigen::Ref<Matrix> results) {
+  int64_t inputs = filters.cols() / taps;
+  int64_t outputs = filters.rows() / groups;
+  Matrix ofGroup(patches.rows(), groups == 1 ? 0 : filters.cols());
+  for (int64_t group = 0; group < groups; ++group) {
+    for (int64_t tap = 0; groups > 1 && tap < taps; ++tap)
+      ofGroup.middleCols(tap * inputs, inputs) =
+          patches.middleCols((tap * groups + group) * inputs, inputs);
+    results.middleCols(group * outputs, outputs).noalias() =
+        (groups == 1 ? patches : ofGroup) *
+        filters.middleRows(group * outputs, outputs).transpose();
+  }
+}
+
+/// The same for groups of one channel, whose products would be too small to be fast.
+void multiplyChannels(const Matrix &patches, const View &filters, Eigen::Ref<Matrix> results) {
+  Matrix byTap = filters.transpose();
+  int64_t channels = byTap.cols();
+  results.setZero();
+  for (int64_t row = 0; row < patches.rows(); ++row)
+    for (int64_t tap = 0; tap < byTap.rows(); ++tap)
+      results.row(row) +=
+          patches.row(row).segment(tap * channels, channels).cwiseProduct(byTap.row(tap));
+}
+
 } // namespace
 
 PortableProducts::PortableProducts() {
@@ -57,27 +84,19 @@ bool PortableProducts::isOn() { return openScopes > 0; }
 
 void PortableConvolution::run(const Tensor &input, const Tensor &output) const {
   constexpr int64_t pixelsAtOnce = 256;
-  int64_t taps = window.taps();
-  int64_t inputs = weights.channels();
-  int64_t outputs = output.channels() / groups;
-  int64_t pixels = output.size() / output.channels();
-  View filters = matrixAt(weights.reshape({output.channels(), taps * inputs}), {});
-  View results = matrixAt(output.reshape({pixels, output.channels()}), {});
+  int64_t channels = output.channels();
+  int64_t pixels = output.size() / channels;
+  View filters = matrixAt(weights.reshape({channels, weights.size() / channels}), {});
+  View results = matrixAt(output.reshape({pixels, channels}), {});
   Matrix patches;
-  Matrix ofGroup;
   for (int64_t first = 0; first < pixels; first += pixelsAtOnce) {
     int64_t count = std::min(pixelsAtOnce, pixels - first);
-    patches.resize(count, taps * input.channels());
+    patches.resize(count, window.taps() * input.channels());
     gather(input, window, output.shape(), first, patches);
-    ofGroup.resize(count, groups == 1 ? 0 : taps * inputs);
-    for (int64_t group = 0; group < groups; ++group) {
-      for (int64_t tap = 0; groups > 1 && tap < taps; ++tap)
-        ofGroup.middleCols(tap * inputs, inputs) =
-            patches.middleCols((tap * groups + group) * inputs, inputs);
-      results.block(first, group * outputs, count, outputs).noalias() =
-          (groups == 1 ? patches : ofGroup) *
-          filters.middleRows(group * outputs, outputs).transpose();
-    }
+    if (groups == channels && groups == input.channels())
+      multiplyChannels(patches, filters, results.middleRows(first, count));
+    else
+      multiplyGroups(patches, filters, groups, window.taps(), results.middleRows(first, count));
   }
 }
 
