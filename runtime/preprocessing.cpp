@@ -42,7 +42,7 @@ Step convertColor(const Json &arguments) {
   };
   if (code == cv::COLOR_BGR2RGB)
     return linear(run);
-  return {run, [run, code](PixelRange &range) {
+  return {run, [run](PixelRange &range) {
             Dims shape = run(range.black).shape();
             if (range.isBytes()) {
               range = PixelRange::ofBytes(shape);

@@ -32,29 +32,56 @@ double lanczos(double x) {
   return x == 0 ? 1 : x < 3 ? 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle) : 0;
 }
 
+/// The input rows behind one output row.
+struct Taps {
+  int first;
+  /// Their sum is 1.
+  std::vector<double> weights;
+};
+
+Taps tapsFor(int row, int rows, int inputRows, SmoothFilter filter) {
+  double ratio = static_cast<double>(inputRows) / rows;
+  double spread = std::max(ratio, 1.0);
+  double centre = (row + 0.5) * ratio;
+  Taps taps{std::max(0, static_cast<int>(std::lround(centre - filter.radius * spread)))};
+  int end = std::min(inputRows, static_cast<int>(std::lround(centre + filter.radius * spread)));
+  for (int source = taps.first; source < end; ++source)
+    taps.weights.push_back(filter.weight(std::abs(source + 0.5 - centre) / spread));
+  double total = std::accumulate(taps.weights.begin(), taps.weights.end(), 0.0);
+  for (double &weight : taps.weights)
+    weight /= total;
+  return taps;
+}
+
+/// Bytes are summed in fixed point with as many bits as Pillow's, so that they round as there.
+template <class T>
+void blendRows(const cv::Mat &image, const Taps &taps, T *result) {
+  constexpr bool fixed = std::is_integral_v<T>;
+  constexpr int bits = 22;
+  using Sum = std::conditional_t<fixed, int32_t, float>;
+  std::vector<Sum> sums(image.cols * image.channels(), fixed ? 1 << (bits - 1) : 0);
+  for (auto [tap, weight] : llvm::enumerate(taps.weights)) {
+    auto factor = static_cast<Sum>(fixed ? std::round(weight * (1 << bits)) : weight);
+    std::transform(sums.begin(), sums.end(), image.ptr<T>(taps.first + tap), sums.begin(),
+                   [factor](Sum sum, T value) { return sum + factor * value; });
+  }
+  if constexpr (fixed)
+    llvm::transform(sums, result, [](Sum sum) { return std::clamp(sum >> bits, 0, 255); });
+  else
+    llvm::copy(sums, result);
+}
+
 /// Resamples along columns only. Each output row is a weighted sum of whole input rows.
 cv::Mat resampleRows(const cv::Mat &image, int rows, SmoothFilter filter) {
   if (rows == image.rows)
     return image;
-  double ratio = static_cast<double>(image.rows) / rows;
-  double spread = std::max(ratio, 1.0);
-  cv::Mat real;
-  image.convertTo(real, CV_32F);
   cv::Mat result(rows, image.cols, image.type());
-  cv::Mat sum(1, image.cols, real.type());
   for (int row = 0; row < rows; ++row) {
-    double centre = (row + 0.5) * ratio;
-    int first = std::max(0, static_cast<int>(std::lround(centre - filter.radius * spread)));
-    int end = std::min(image.rows, static_cast<int>(std::lround(centre + filter.radius * spread)));
-    double total = 0;
-    sum = cv::Scalar::all(0);
-    for (int source = first; source < end; ++source) {
-      double weight = filter.weight(std::abs(source + 0.5 - centre) / spread);
-      cv::scaleAdd(real.row(source), weight, sum, sum);
-      total += weight;
-    }
-    // The small offset sends halves up, as Pillow does, where OpenCV would round them to even.
-    sum.convertTo(result.row(row), image.depth(), 1 / total, image.depth() == CV_8U ? 1e-4 : 0);
+    Taps taps = tapsFor(row, rows, image.rows, filter);
+    if (image.depth() == CV_8U)
+      blendRows(image, taps, result.ptr<uint8_t>(row));
+    else
+      blendRows(image, taps, result.ptr<float>(row));
   }
   return result;
 }

@@ -77,6 +77,50 @@ def test_an_untidy_folder(project):
         np.testing.assert_allclose(pixels(project, name), expected, atol=0.01, err_msg=name)
 
 
+GREY, BATCH = {"convertColor": {"form": "BGR2GRAY"}}, {"expandDim": {"axis": 0}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "channels"),
+    [
+        ([GREY, STEPS[1], {"normalize": {"mean": [4], "std": [2]}}, BATCH, BATCH], [36]),
+        ([GREY, STEPS[1], STEPS[3], BATCH], [76]),
+        ([STEPS[1], {"div": {"x": [1, 2, 3]}}, STEPS[3]], [0, 0, 85]),
+        (
+            [STEPS[1], {"div": {"x": 5}}, STEPS[0], BATCH, {"transpose": {"axis": [0, 3, 1, 2]}}],
+            [51, 0, 0],
+        ),
+    ],
+)
+def test_chains_as_real_configs_have_them(steps, channels, g, tmp_path):
+    g.Mul(g.input(1, len(channels), 4, 4), 1.0)
+    project = Project(g, tmp_path)
+    project.pictures, config = tmp_path, tmp_path / "config.json"
+    Image.new("RGB", (8, 6), "red").save(tmp_path / "a.png")
+    config.write_text(json.dumps({"default_loader": {"preprocessings": steps}}))
+    run(*project.compiling("-c", config, "--calibration_data", tmp_path / "a.png"))
+    np.testing.assert_allclose(pixels(project, "a.png").reshape(16, -1), [channels] * 16, atol=0.5)
+
+
+@pytest.mark.parametrize("interpolation", ["BILINEAR", "BICUBIC", "LANCZOS"])
+@pytest.mark.parametrize("size", [(23, 17), (90, 75)])
+def test_resizing_gives_pillows_bytes(interpolation, size, g, tmp_path):
+    g.Mul(g.input(1, 48, 64, 3), 1.0)
+    project = Project(g, tmp_path)
+    picture, config = tmp_path / "a.png", tmp_path / "config.json"
+    image = Image.fromarray(g.random.integers(0, 256, (*size, 3), np.uint8))
+    image.save(picture)
+    step = {"resize_tv": {"size": [48, 64], "align_side": "both", "interpolation": interpolation}}
+    config.write_text(json.dumps({"default_loader": {"preprocessings": [step]}}))
+    # With this range, each grey level has a code of its own.
+    np.save(tmp_path / "range.npy", np.arange(48 * 64 * 3).reshape(48, 64, 3) % 256)
+    flags = "--calibration_data", tmp_path / "range.npy", "--calibration_method", "minmax"
+    run(*project.compiling("-c", config, *flags))
+    [[got]] = project.simulate(picture).values()
+    expected = np.asarray(image.resize((64, 48), Image.Resampling[interpolation]))
+    np.testing.assert_array_equal(got.round(), expected[..., ::-1])
+
+
 def test_half_a_jpeg_is_named(project):
     path = project.pictures / "half.jpg"
     Image.fromarray(project.graph.random.integers(0, 256, (64, 64, 3), np.uint8)).save(path)
