@@ -12,7 +12,7 @@ def g():
 
 @pytest.fixture
 def check(tmp_path):
-    """Asserts that a graph is bit-exact on every target, and close to ONNX Runtime."""
+    """Asserts that a graph is close to ONNX Runtime, and bit-exact on the NPU of every target."""
     return lambda graph, **options: Project(graph, tmp_path).check(**options)
 
 

@@ -98,3 +98,38 @@ def test_softmax_with_a_mask(g, check):
         g.Softmax(g.Add(x, mask))
         g.Softmax(g.Add(mask.T.copy(), g.MatMul(x, g.weights(6, 6))), axis=1)
     check(g)
+
+
+def test_functions_on_their_own_domains(g, check):
+    for op in ["Acos", "Asin", "Atanh", "Tan"]:
+        getattr(g, op)(g.positive(2, 40, low=-0.9, high=0.9))
+    for op in ["Acosh", "Log", "Reciprocal", "Sqrt"]:
+        getattr(g, op)(g.positive(2, 40, low=1.2, high=5))
+    for op in ["Asinh", "Atan", "Cos", "Cosh", "Sin", "Sinh"]:
+        getattr(g, op)(g.positive(2, 40, low=-3, high=3))
+    check(g)
+
+
+def test_functions_with_jumps(g, check):
+    x = g.exact(4, 200)
+    for op in ["Ceil", "Floor", "Round", "Sign", "ThresholdedRelu"]:
+        getattr(g, op)(x)
+    g.Shrink(x, lambd=1.5, bias=0.5)
+    # One value on the wrong side of a jump leaves less than 50 dB.
+    check(g, floor=50)
+
+
+def test_gelu_spelt_out(g, check):
+    a, b = (g.MatMul(g.input(1, 9, 16), g.weights(16, 16)) for _ in range(2))
+    g.Mul(g.Mul(a, g.Add(g.Erf(g.Div(a, 2**0.5)), 1.0)), 0.5)
+    inner = g.Mul(g.Add(b, g.Mul(g.Pow(b, 3.0), 0.044715)), 0.7978846)
+    g.Mul(g.Mul(b, 0.5), g.Add(g.Tanh(inner), 1.0))
+    check(g)
+
+
+def test_log_softmax_and_hardmax(g, check):
+    x = g.exact(3, 4, 9)
+    for axis in range(3):
+        g.LogSoftmax(x, axis=axis)
+        g.Hardmax(x, axis=axis)
+    check(g)

@@ -90,3 +90,35 @@ def test_axes_as_attributes(check):
     g.ReduceSum(x, axes=[1], keepdims=0)
     g.ReduceMean(x, axes=[0, -1])
     check(g)
+
+
+def test_division_and_powers_at_run_time(g, check):
+    x, y = g.input(3, 20), g.positive(3, 20)
+    g.Div(x, y)
+    g.Div(x, g.positive(3, 1))
+    g.Div(2.0, y)
+    g.Mean(x, y, g.input(20))
+    for exponent in [2.0, 0.5, -1.0, 1.5]:
+        g.Pow(y, exponent)
+    g.Pow(x, 2.0)
+    g.Pow(2.0, y)
+    check(g)
+
+
+def test_reductions_of_functions(g, check):
+    x, y = g.input(3, 4, 5), g.positive(3, 4, 5, low=0.8, high=1.25)
+    for axes, keep in [([1], 1), ([0, -1], 0)]:
+        for reduce in [g.ReduceL1, g.ReduceL2, g.ReduceSumSquare, g.ReduceLogSumExp]:
+            reduce(x, axes, keepdims=keep)
+        g.ReduceLogSum(y, axes, keepdims=keep)
+        g.ReduceProd(y, axes, keepdims=keep)
+    # The exponentials alone would overflow.
+    g.ReduceLogSumExp(g.input(3, 8, mean=200), [1])
+    check(g)
+
+
+def test_running_sums(g, check):
+    x = g.input(3, 7, 5, mean=0.5)
+    for axis, exclusive, reverse in product([0, 1, -1], [0, 1], [0, 1]):
+        g.CumSum(x, axis, exclusive=exclusive, reverse=reverse)
+    check(g)

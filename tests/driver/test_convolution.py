@@ -98,3 +98,45 @@ def test_shared_weights_suit_each_input(g, check):
     g.Conv(x, weights, bias)
     g.Mul(g.Conv(g.Mul(x, 10.0), weights, bias), g.normal(4, 1, 1))
     check(g)
+
+
+def test_three_axes(g, check):
+    x = g.input(1, 3, 4, 8, 7)
+    g.conv(g.Relu(g.conv(x, 6, 3, 2, 3, 3)), 4, 3, 3, 1, 1, group=2)
+    g.conv(x, 5, 3, 3, 3, 3, pads=[1, 0, 2, 1, 1, 0], strides=[2, 1, 2])
+    g.conv(x, 3, 1, 2, 2, 2, group=3, dilations=[2, 1, 3])
+    g.conv(x, 4, 3, 3, 2, 3, auto_pad="SAME_LOWER", strides=[2, 2, 2])
+    g.conv(g.input(2, 4, 5, 3, 3), 4, 4, 1, 1, 1)
+    check(g)
+
+
+def test_transposed_with_groups_and_output_padding(g, tmp_path):
+    window = {"strides": [2, 2], "pads": [1] * 4, "output_padding": [1, 1]}
+    y = g.ConvTranspose(g.input(1, 4, 5, 5), g.weights(4, 3, 3, 3), g.normal(6), group=2, **window)
+    project = Project(g, tmp_path)
+    project.check()
+    assert project.simulate(project.samples / "0.npz")[y].shape == (1, 6, 10, 10)
+
+
+def test_transposed_windows(g, check):
+    x = g.input(2, 4, 5, 6)
+    for kernel, window in [
+        ((3, 3), {}),
+        ((2, 2), {"strides": [2, 2]}),
+        ((4, 4), {"strides": [2, 2], "pads": [1] * 4}),
+        ((3, 2), {"strides": [3, 1], "pads": [0, 1, 2, 0], "output_padding": [2, 0]}),
+        ((1, 2), {"strides": [3, 4]}),
+        ((3, 2), {"strides": [2, 3], "dilations": [2, 2]}),
+        ((3, 3), {"strides": [2, 2], "output_shape": [10, 12]}),
+        ((3, 3), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+        ((3, 3), {"strides": [2, 2], "auto_pad": "SAME_LOWER"}),
+    ]:
+        g.ConvTranspose(x, g.weights(4, 3, *kernel), g.normal(3) / 4, **window)
+    g.Relu(g.ConvTranspose(x, g.weights(4, 1, 4, 4), group=4, strides=[2, 2]))
+    check(g)
+
+
+def test_transposed_along_one_and_three_axes(g, check):
+    g.ConvTranspose(g.input(1, 6, 19), g.weights(6, 2, 16), g.normal(2), strides=[8], pads=[4, 4])
+    g.ConvTranspose(g.input(1, 3, 3, 4, 2), g.weights(3, 4, 2, 3, 2), strides=[2, 2, 1])
+    check(g)

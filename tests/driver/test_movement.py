@@ -96,3 +96,23 @@ def test_attributes_of_old_opsets(check):
     g.Split(x, axis=2, results=3)
     g.Unsqueeze(g.Squeeze(x, axes=[0]), axes=[2])
     check(g)
+
+
+def test_blocks_of_pixels(g, check):
+    x = g.conv(g.input(2, 3, 4, 6), 36, 3, 1, 1)
+    for size in [2, 3]:
+        g.DepthToSpace(x, blocksize=size, mode="DCR")
+        g.DepthToSpace(x, blocksize=size, mode="CRD")
+    g.conv(g.SpaceToDepth(x, blocksize=2), 4, 144, 1, 1)
+    check(g)
+
+
+def test_tiles_triangles_and_crops(g, check):
+    x = g.input(2, 5, 7)
+    g.Tile(x, [2, 1, 3])
+    for diagonal in [-2, 0, 3]:
+        g.Trilu(x, diagonal, upper=0)
+        g.Trilu(x, diagonal, upper=1)
+    g.CenterCropPad(x, [8, 4], axes=[1, 2])
+    g.ReverseSequence(x, [3, 5], batch_axis=0, time_axis=1)
+    check(g)

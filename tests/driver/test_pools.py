@@ -67,3 +67,23 @@ def test_pools_larger_than_sram(g, check):
     g.AveragePool(x, **WINDOWS[1])
     g.AveragePool(x, kernel_shape=[45, 40], strides=[45, 40])
     check(g)
+
+
+def test_three_axes(g, check):
+    x = g.input(1, 3, 5, 6, 7, mean=-2)
+    padded = {"kernel_shape": [3, 2, 3], "strides": [2, 1, 2], "pads": [1, 0, 1, 1, 1, 0]}
+    for pool, ceil in product([g.MaxPool, g.AveragePool], [0, 1]):
+        pool(x, kernel_shape=[2, 2, 2], strides=[2, 2, 2], ceil_mode=ceil)
+        pool(x, ceil_mode=ceil, **padded)
+    # With unequal pads, ONNX Runtime 1.24 miscounts these windows.
+    g.AveragePool(x, count_include_pad=1, kernel_shape=[3, 3, 3], pads=[1] * 6)
+    g.MaxPool(x, kernel_shape=[2, 2, 2], dilations=[2, 1, 3])
+    check(g)
+
+
+def test_lp_pools(g, check):
+    for p, shape in product([1, 2, 3], [(2, 3, 11), (1, 3, 6, 7), (1, 2, 4, 5, 4)]):
+        x, axes = g.input(*shape), len(shape) - 2
+        g.LpPool(x, p=p, kernel_shape=[3] * axes, strides=[2] * axes, pads=[1, 0] * axes)
+        g.GlobalLpPool(x, p=p)
+    check(g)

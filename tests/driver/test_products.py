@@ -66,3 +66,26 @@ def test_attention(g, check):
     mixed = g.MatMul(g.Softmax(g.Div(scores, 8**0.5)), g.Transpose(v, perm=[0, 2, 1, 3]))
     g.Add(g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), [1, 10, 16]), x)
     check(g)
+
+
+def test_einsum_of_one_operand(g, check):
+    x = g.input(3, 4, 4, mean=0.5)
+    for equation in ["bij->jbi", "bij->b", "bii->bi", "bii->b", "...j->...", "cba"]:
+        g.Einsum(x, equation=equation)
+    check(g)
+
+
+def test_einsum_of_several_operands(g, check):
+    for equation, a, b in [
+        ("ij,jk", (4, 9), (9, 5)),
+        ("i,j->ij", (7,), (5,)),
+        ("bi,bi->b", (12, 9), (12, 9)),
+        ("bhqd, bhkd -> bhqk", (2, 3, 4, 8), (2, 3, 5, 8)),
+        ("bqc,bchw->bqhw", (1, 5, 6), (1, 6, 3, 4)),
+        ("...ij,...jk->...ki", (2, 1, 4, 6), (1, 3, 6, 5)),
+        ("ijk,jkl->l", (3, 4, 2), (4, 2, 9)),
+    ]:
+        g.Einsum(g.input(*a), g.input(*b), equation=equation)
+        g.Einsum(g.input(*a), g.normal(*b), equation=equation)
+    g.Einsum(g.input(4, 6), g.normal(6, 5), g.input(5, 7), equation="ij,jk,kl->il")
+    check(g)

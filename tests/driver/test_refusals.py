@@ -6,17 +6,9 @@ import pytest
 from harness import Graph, Project, run
 
 
-def assert_refused(project, *texts, flags=()):
-    command = project.compiling("--calibration_data", project.samples, *flags)
-    message = run(*command, status=1).stderr
-    for text in [*texts, "\n  cause: ", "\n  fix: "]:
-        assert text in message
-    assert not project.out.exists()
-
-
 def test_a_missing_model(cnn):
     cnn.model.unlink()
-    assert_refused(cnn, "m.onnx", "No such file")
+    cnn.assert_refused("m.onnx", "No such file")
 
 
 def test_a_damaged_model(cnn):
@@ -27,7 +19,7 @@ def test_a_damaged_model(cnn):
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ]:
         cnn.model.write_bytes(content)
-        assert_refused(cnn, "m.onnx", cause)
+        cnn.assert_refused("m.onnx", cause)
 
 
 def test_a_cut_program(cnn):
@@ -40,56 +32,75 @@ def test_a_cut_program(cnn):
 
 
 def test_a_wrong_input_shape(cnn):
-    assert_refused(cnn, "1x3x9x9", "1x3x12x12", flags=["--input_shape", "image=1x3x9x9"])
+    cnn.assert_refused("1x3x9x9", "1x3x12x12", flags=["--input_shape", "image=1x3x9x9"])
 
 
 def test_open_dimensions(g, tmp_path):
     g.shapes[g.input(1, 4, name="x")] = ("batch", 4)
     g.Relu("x")
-    assert_refused(Project(g, tmp_path), "batchx4", "--input_shape x=1x4")
+    Project(g, tmp_path).assert_refused("batchx4", "--input_shape x=1x4")
 
 
 def test_a_sample_of_the_wrong_shape(cnn):
     np.save(cnn.samples / "wrong.npy", np.zeros((1, 12, 12, 3)))
-    assert_refused(cnn, "wrong.npy", "1x12x12x3", "1x3x12x12")
+    cnn.assert_refused("wrong.npy", "1x12x12x3", "1x3x12x12")
 
 
 def test_a_sample_that_is_not_finite(cnn):
     np.save(cnn.samples / "nan.npy", np.full((1, 3, 12, 12), np.nan))
-    assert_refused(cnn, "nan.npy", "NaN")
+    cnn.assert_refused("nan.npy", "NaN")
+
+
+def test_unequal_counts_of_samples(g, tmp_path):
+    g.Sub(g.input(1, 3, name="a"), g.input(1, 3, name="b"))
+    project = Project(g, tmp_path)
+    np.savez(project.samples / "uneven.npz", a=g.normal(5, 3), b=g.normal(4, 3))
+    project.assert_refused("uneven.npz", "'a' has 5", "'b' has 4")
 
 
 def test_an_empty_sample_folder(cnn):
     for path in cnn.samples.iterdir():
         path.unlink()
-    assert_refused(cnn, "no samples")
+    cnn.assert_refused("no samples")
 
 
 def test_a_result_that_overflows(g, tmp_path):
     g.Exp(g.input(1, 8, mean=200))
-    assert_refused(Project(g, tmp_path), "'Exp0' (Exp)", "0.npz")
+    Project(g, tmp_path).assert_refused("'Exp0' (Exp)", "0.npz")
 
 
 def test_every_unknown_op_is_listed(g, tmp_path):
-    g.Relu(g.Foo(g.Det(g.Relu(g.input(2, 3, 3)))))
-    g.nodes[2].domain = "test"
-    project = Project(g, tmp_path)
-    model = g.model()
-    model.opset_import.append(onnx.helper.make_opsetid("test", 1))
-    onnx.save(model, project.model)
-    assert_refused(project, "'Det1' (Det)", "'Foo2' (Foo)", "domain 'test'")
+    g.Bar(g.Relu(g.Foo(g.input(2, 3, 3), domain="test", name="first")), domain="test", name="last")
+    Project(g, tmp_path).assert_refused("'first' (Foo)", "'last' (Bar)", "domain 'test'")
+
+
+def test_an_output_of_strings(g, tmp_path):
+    g.Cast(g.input(4), to=onnx.TensorProto.STRING, name="words")
+    Project(g, tmp_path).assert_refused("words")
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda g, x: g.Split(x, [2, 0], axis=1, results=2, name="nothing"),
+        lambda g, x: g.Slice(x, [3], [1], [2], name="nothing"),
+    ],
+)
+def test_an_empty_output(add, g, tmp_path):
+    add(g, g.input(1, 2, 4, 4))
+    Project(g, tmp_path).assert_refused("nothing")
 
 
 @pytest.mark.parametrize("opset", [6, 999])
 def test_an_opset_out_of_range(opset, tmp_path):
     g = Graph(opset)
     g.Relu(g.input(4))
-    assert_refused(Project(g, tmp_path), f"opset {opset}", "opsets 7 to")
+    Project(g, tmp_path).assert_refused(f"opset {opset}", "opsets 7 to")
 
 
 def test_a_window_larger_than_sram(g, tmp_path):
     g.MaxPool(g.input(1, 1, 301, 300), kernel_shape=[300, 300])
-    assert_refused(Project(g, tmp_path), "MaxPool0", "65536", flags=["--target", "tiny"])
+    Project(g, tmp_path).assert_refused("MaxPool0", "65536", flags=["--target", "tiny"])
 
 
 @pytest.mark.parametrize(
@@ -107,18 +118,15 @@ def test_a_window_larger_than_sram(g, tmp_path):
         lambda g, x: g.Concat(x, None, axis=1),
         lambda g, x: g.Expand(x, [1 << 20, 1 << 20, 1, 2, 4, 4]),
         lambda g, x: g.Split(x, [3, 3], axis=2, results=2),
-        lambda g, x: g.Split(x, [2, 0], axis=1, results=2),
-        lambda g, x: g.Slice(x, [3], [1], [2]),
         lambda g, x: g.Pad(x, [0, 0, -3, 0, 0, 0, -3, 0], mode="edge"),
         lambda g, x: g.Pad(x, [0, 0, 1, 1, 0, 0, 1, 1], mode="mirror"),
         lambda g, x: g.Transpose(x, perm=[0, 1, 1, 2]),
         lambda g, x: g.Softmax(x, axis=-5),
-        lambda g, x: g.Div(x, x),
     ],
 )
 def test_a_node_that_does_not_fit_its_operands(add, g, tmp_path):
     add(g, g.input(1, 2, 4, 4))
-    assert_refused(Project(g, tmp_path), f"node '{g.nodes[0].name}'")
+    Project(g, tmp_path).assert_refused(f"node '{g.nodes[0].name}'")
 
 
 @pytest.mark.parametrize(

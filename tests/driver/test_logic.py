@@ -1,0 +1,49 @@
+import numpy as np
+from onnx import TensorProto
+
+COMPARISONS = ["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
+
+
+def test_comparisons_of_reals(g, check):
+    x, y = g.exact(4, 30, 9), g.exact(30, 1)
+    for op in COMPARISONS:
+        for operands in [(x, y), (x, 0.5), (-1.0, x), (x, 0.51)]:
+            getattr(g, op)(*operands)
+    check(g)
+
+
+def test_comparisons_of_large_integers(g, check):
+    # Neighbours that no float of 32 bits can tell apart.
+    x, y = (g.integers(5, 8, low=2**30, high=2**30 + 3) for _ in range(2))
+    for op in COMPARISONS:
+        getattr(g, op)(x, y)
+        getattr(g, op)(x, 2**30 + 1)
+    check(g)
+
+
+def test_boolean_operators(g, check):
+    a, b = g.booleans(3, 4, 5), g.booleans(4, 1)
+    for op in [g.And, g.Or, g.Xor, g.Equal]:
+        op(a, b)
+        op(g.Not(a), g.normal(5) > 0)
+    check(g)
+
+
+def test_where(g, check):
+    mask, x, y = g.booleans(4, 1, 6), g.input(4, 5, 6), g.input(5, 1, scale=3)
+    for operands in [(x, y), (x, 0.0), (2.0, y), (1.0, -1.0)]:
+        g.Where(mask, *operands)
+    g.Where(g.normal(5, 6) > 0, x, y)
+    g.Where(mask, g.integers(5, 6, high=100000), -1)
+    g.Where(g.Greater(x, 0.0), x, g.Mul(x, 0.1))
+    check(g)
+
+
+def test_casts(g, check):
+    real, whole, flag = g.exact(4, 50), g.integers(4, 50, low=-100, high=100), g.booleans(4, 50)
+    for x in [real, whole, flag]:
+        for to in [TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT8, TensorProto.BOOL]:
+            g.Cast(x, to=to)
+    g.CastLike(whole, real)
+    g.Mul(real, g.CastLike(flag, np.float32([0])))
+    check(g)
