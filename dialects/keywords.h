@@ -6,7 +6,6 @@
 
 namespace dx {
 
-constexpr int kCombines = static_cast<int>(Combine::Max) + 1;
 constexpr int kStorageTypes = static_cast<int>(DType::I64) + 1;
 
 /// Reads the one of an enum's first `count` values that `nameOf` spells as the next keyword.

@@ -1,5 +1,5 @@
 dx_library(driver
-  SOURCES compile.cpp config.cpp context.cpp inspect.cpp simulate.cpp validate.cpp
+  SOURCES compile.cpp config.cpp context.cpp inspect.cpp pipeline.cpp simulate.cpp validate.cpp
           config_file.cpp config_ppu.cpp presets.cpp source.cpp
   USES dx_codegen dx_frontend dx_quant dx_simulator
   PRIVATE MLIRBytecodeWriter MLIRParser)

@@ -2,65 +2,19 @@
 
 #include "codegen/passes.h"
 #include "dialects/npu/types.h"
-#include "driver/context.h"
+#include "driver/pipeline.h"
 #include "driver/source.h"
 #include "frontend/passes.h"
+#include "frontend/ppu.h"
 #include "kernels/portable_products.h"
 #include "quant/passes.h"
 #include "support/error.h"
 #include "targets/program.h"
 
-#include "mlir/Bytecode/BytecodeWriter.h"
-#include "mlir/IR/Verifier.h"
-#include "mlir/Pass/PassManager.h"
-
 using namespace mlir;
 
 namespace dx {
 namespace {
-
-/// A module on its way through the stages.
-class Pipeline {
-public:
-  Pipeline(OnnxModel model, const InputShapes &shapes, const CompileOptions &options)
-      : options_(options), module_(importOnnx(std::move(model), shapes, context_)) {
-    context_.check(verify(*module_));
-    dump("import");
-  }
-
-  func::FuncOp function() { return *module_->getOps<func::FuncOp>().begin(); }
-
-  void run(std::unique_ptr<Pass> pass) {
-    std::string name = pass->getArgument().str();
-    PassManager manager(&context_);
-    manager.addNestedPass<func::FuncOp>(std::move(pass));
-    context_.check(manager.run(*module_));
-    dump(name);
-  }
-
-  std::string bytecode() {
-    std::string bytes;
-    llvm::raw_string_ostream stream(bytes);
-    context_.check(writeBytecodeToFile(*module_, stream, BytecodeWriterConfig("dx_com")));
-    return bytes;
-  }
-
-private:
-  /// Written at once, so that it is there when a later stage fails.
-  void dump(const std::string &stage) {
-    if (options_.dumpFolder.empty())
-      return;
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    module_->print(stream, OpPrintingFlags().enableDebugInfo());
-    writeFile(options_.dumpFolder / std::format("{}-{}.mlir", stages_++, stage), text);
-  }
-
-  const CompileOptions &options_;
-  Context context_;
-  OwningOpRef<ModuleOp> module_;
-  int stages_ = 0;
-};
 
 /// All the multiply-accumulates of an integer function, and those with a 16-bit operand.
 std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
@@ -72,19 +26,37 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
   return macs;
 }
 
+/// From the imported module to the integer one.
+void quantize(Pipeline &pipeline, const Source &source, const CompileOptions &options,
+              CompileResult &result) {
+  pipeline.run(createChannelsLast());
+  pipeline.run(createDecompose());
+  if (auto pixels = source.pixelScale(); pixels && pipeline.function().getNumArguments() == 1)
+    pipeline.run(createFoldPixels({llvm::to_vector<6>(pixels->scale),
+                                   llvm::to_vector<6>(pixels->bias), pixels->axisFromEnd}));
+  pipeline.run(createFuse());
+  pipeline.run(createChooseBits());
+  pipeline.run(createBoundRanges());
+  if (needsSamples(pipeline.function())) {
+    std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
+    result.samples = samples->size();
+    result.method = options.config.method.value_or(options.optLevel == 0 ? "minmax" : "mse");
+    pipeline.run(createCalibrate({.method = result.method}, *samples, options.progress));
+  }
+  pipeline.run(createSplitTables());
+  pipeline.run(createQuantize());
+}
+
 /// Fills `result`, but for its paths, and gives the bytes of the program and of the module.
 std::pair<std::string, std::string> build(Source &source, const Target &target,
                                           const CompileOptions &options, CompileResult &result) {
-  Pipeline pipeline(source.takeModel(), source.shapes(), options);
-  pipeline.run(createChannelsLast());
-  pipeline.run(createDecompose());
-  pipeline.run(createFuse());
-
-  std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
-  result.samples = samples->size();
-  result.method = options.config.method.value_or(options.optLevel == 0 ? "minmax" : "mse");
-  pipeline.run(createCalibrate({.method = result.method}, *samples, options.progress));
-  pipeline.run(createQuantize());
+  OnnxModel model = source.takeModel();
+  std::string modelHash = model.hash;
+  Pipeline pipeline(std::move(model), {source.shapes(), options.aggressivePartitioning},
+                    options.dumpFolder);
+  if (source.ppu())
+    filterCandidates(pipeline.function(), *source.ppu());
+  quantize(pipeline, source, options, result);
   std::string module = pipeline.bytecode();
   auto [macs, wideMacs] = countMacs(pipeline.function());
 
@@ -96,8 +68,11 @@ std::pair<std::string, std::string> build(Source &source, const Target &target,
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);
   program.set_module_hash(contentHash(module));
-  program.set_model_hash(contentHash(readFile(options.model, "model")->getBuffer()));
-  program.set_random_calibration(options.randomCalibration);
+  program.set_model_hash(modelHash);
+  program.set_random_calibration(options.randomCalibration && result.samples > 0);
+  program.set_ppu(source.ppu() != nullptr);
+  if (options.portable && !program.host().empty())
+    options.note("the host's nodes run in ONNX Runtime, whose results may depend on the CPU");
   result.performance = Performance::of(program, timeProgram(program, decode(program)));
   return {serializeProgram(program), std::move(module)};
 }
@@ -105,8 +80,7 @@ std::pair<std::string, std::string> build(Source &source, const Target &target,
 } // namespace
 
 CompileResult compile(const CompileOptions &options) {
-  if (options.config.ppu)
-    throw Error("'ppu' is not supported", "", "remove it to get the model's own outputs");
+
   std::optional<std::pair<kernels::real::PortableProducts, PortableImages>> portable;
   if (options.portable)
     portable.emplace();

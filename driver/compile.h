@@ -34,6 +34,7 @@ struct CompileResult {
   Path program;
   Path module;
   std::string method;
+  /// None if the model's own scales were enough.
   int64_t samples = 0;
   Performance performance;
 };

@@ -1,6 +1,7 @@
 #include "driver/inspect.h"
 
 #include "driver/context.h"
+#include "runtime/detections.h"
 #include "simulator/checks.h"
 #include "support/error.h"
 #include "targets/program.h"
@@ -25,7 +26,7 @@ static ProgramSummary summarize(const proto::Program &program, bool disassemble)
   checkRanges(program, instructions);
   Timing timing = timeProgram(program, instructions);
   ProgramSummary summary{.inputs = program.inputs(),
-                         .outputs = program.outputs(),
+                         .outputs = resultPorts(program),
                          .constantBytes = std::ssize(program.constants()),
                          .activationBytes = program.dram_bytes() - std::ssize(program.constants()),
                          .sramBytes = program.target().sram_bytes(),
@@ -47,10 +48,10 @@ ProgramSummary inspectProgram(const Path &path, bool disassemble) {
   return concerning(path.string(), [&] { return summarize(program, disassemble); });
 }
 
-std::vector<NodePlacement> inspectModel(const Path &path, const InputShapes &shapes) {
+std::vector<NodePlacement> inspectModel(const Path &path, const ImportOptions &options) {
   OnnxModel model = OnnxModel::read(path);
   Context context;
-  return concerning(path.string(), [&] { return placeNodes(std::move(model), shapes, context); });
+  return concerning(path.string(), [&] { return placeNodes(std::move(model), options, context); });
 }
 
 } // namespace dx

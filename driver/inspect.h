@@ -31,6 +31,6 @@ struct ProgramSummary {
 ProgramSummary inspectProgram(const Path &path, bool disassemble);
 
 /// Where each node of an ONNX model would run.
-std::vector<NodePlacement> inspectModel(const Path &path, const InputShapes &shapes);
+std::vector<NodePlacement> inspectModel(const Path &path, const ImportOptions &options);
 
 } // namespace dx

@@ -1,5 +1,9 @@
 #include "driver/simulate.h"
 
+#include "driver/pipeline.h"
+#include "frontend/passes.h"
+#include "interpreter/interpreter.h"
+#include "runtime/detections.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "targets/program.h"
@@ -14,14 +18,23 @@ Performance Performance::of(const proto::Program &program, const Timing &timing)
   auto macs = static_cast<double>(program.macs());
   auto peak =
       static_cast<double>(target.cores() * target.matrix_inputs() * target.matrix_outputs());
-  return {.target = target.name(),
-          .randomCalibration = program.random_calibration(),
-          .cycles = timing.cycles,
-          .fps = 1e6 * static_cast<double>(target.clock_mhz()) / cycles,
-          .macs = program.macs(),
-          .macUtilization = macs / peak / cycles,
-          .int16MacShare = static_cast<double>(program.int16_macs()) / std::max(macs, 1.0),
-          .dramBytes = timing.dramBytes};
+  Performance run{.target = target.name(),
+                  .randomCalibration = program.random_calibration(),
+                  .cycles = timing.cycles,
+                  .fps = 1e6 * static_cast<double>(target.clock_mhz()) / cycles,
+                  .macs = program.macs(),
+                  .macUtilization = macs / peak / cycles,
+                  .int16MacShare = static_cast<double>(program.int16_macs()) / std::max(macs, 1.0),
+                  .dramBytes = timing.dramBytes};
+  for (const proto::HostGraph &graph : program.host())
+    run.addHostGraph(graph);
+  return run;
+}
+
+void Performance::addHostGraph(const proto::HostGraph &graph) {
+  llvm::append_range(hostNodes, graph.nodes());
+  hostMacs += graph.macs();
+  ++hostGraphs;
 }
 
 std::unique_ptr<Simulator> loadSimulator(const Path &program) {
@@ -60,40 +73,45 @@ static std::vector<Path> resultPaths(const SampleFiles &samples, const Path &fol
   return paths;
 }
 
-/// The outputs of a file's samples, joined along their first axes.
+/// The outputs of a file's samples, joined along their first axes. Those whose shapes depend on the
+/// data cannot be, and go under `name/sample`.
 static std::string encodeResults(const Ports &ports, llvm::ArrayRef<std::vector<Tensor>> samples) {
   std::vector<NamedTensor> results;
+  std::set<std::string> seen;
   for (auto [index, port] : llvm::enumerate(ports)) {
+    if (!seen.insert(port.name()).second)
+      continue;
     std::vector<Tensor> parts;
     for (const std::vector<Tensor> &outputs : samples)
       parts.push_back(samples.size() > 1 && outputs[index].rank() == 0 ? outputs[index].reshape({1})
                                                                        : outputs[index]);
-    if (llvm::none_of(results,
-                      [&](const NamedTensor &result) { return result.name == port.name(); }))
+    if (parts.size() > 1 && hasOpenShape(port))
+      for (auto [sample, outputs] : llvm::enumerate(samples))
+        results.push_back({std::format("{}/{}", port.name(), sample), outputs[index]});
+    else
       results.push_back({port.name(), parts.size() == 1 ? parts[0] : concatenate(parts, 0)});
   }
   return encodeNpz(results);
 }
 
-SimulateResult simulate(const SimulateOptions &options) {
-  std::unique_ptr<Simulator> simulator = loadSimulator(options.program);
-  const proto::Program &program = simulator->program();
-  SampleFiles samples = samplesFor(program, options.input, options.outputFolder);
+/// Has `run(inputs, worker)` give each sample's outputs, and writes them.
+static SimulateResult
+runSamples(const SimulateOptions &options, const SampleFiles &samples, const Ports &ports,
+           llvm::function_ref<std::vector<Tensor>(llvm::ArrayRef<Tensor>, int)> run) {
   std::vector<Path> paths = resultPaths(samples, options.outputFolder);
-
   struct Pending {
     std::vector<std::vector<Tensor>> outputs;
     int64_t done = 0;
   };
   std::vector<Pending> pending(paths.size());
-  std::vector<std::optional<Memory>> memories(threadCount());
+
   std::mutex mutex;
   int64_t done = 0;
   FileWriter writer;
   parallelFor(samples.size(), [&](int64_t sample, int worker) {
-    std::optional<Memory> &memory = memories[worker];
+    std::vector<Tensor> inputs = samples.load(sample);
     std::vector<Tensor> outputs =
-        simulator->run(samples.load(sample), memory ? *memory : memory.emplace(program));
+        concerning(samples.name(sample), [&] { return run(inputs, worker); });
     size_t index = samples.fileOf(sample);
     const SampleFiles::File &file = samples.files()[index];
     std::unique_lock lock(mutex);
@@ -104,11 +122,44 @@ SimulateResult simulate(const SimulateOptions &options) {
     if (++pending[index].done < file.count)
       return;
     lock.unlock();
-    writer.add(paths[index],
-               encodeResults(program.outputs(), std::exchange(pending[index].outputs, {})));
+    writer.add(paths[index], encodeResults(ports, std::exchange(pending[index].outputs, {})));
   });
   writer.commit();
-  return {samples.size(), std::ssize(paths), Performance::of(program, simulator->timing())};
+  return {samples.size(), std::ssize(paths)};
+}
+
+SimulateResult simulate(const SimulateOptions &options) {
+  std::unique_ptr<Simulator> simulator = loadSimulator(options.program);
+  const proto::Program &program = simulator->program();
+  std::vector<Memory> memories;
+  std::generate_n(std::back_inserter(memories), threadCount(), [&] { return Memory(program); });
+  SimulateResult result =
+      runSamples(options, samplesFor(program, options.input, options.outputFolder),
+                 resultPorts(program), [&](llvm::ArrayRef<Tensor> inputs, int worker) {
+                   return simulator->run(inputs, memories[worker]);
+                 });
+  result.performance = Performance::of(program, simulator->timing());
+  return result;
+}
+
+SimulateResult simulateFloat(const SimulateOptions &options) {
+  OnnxModel model = OnnxModel::read(options.program);
+  return concerning(options.program.string(), [&] {
+    Pipeline pipeline(std::move(model), {options.shapes});
+    pipeline.run(createChannelsLast());
+    pipeline.run(createDecompose());
+    pipeline.run(createFuse());
+    Interpreter interpreter(pipeline.function());
+    std::vector<Interpreter::Workspace> workspaces(threadCount());
+    SimulateResult result = runSamples(
+        options, {{.path = options.input, .excluded = options.outputFolder}, interpreter.inputs()},
+        interpreter.outputs(), [&](llvm::ArrayRef<Tensor> inputs, int worker) {
+          return interpreter.run(inputs, workspaces[worker]);
+        });
+    for (auto op : pipeline.function().getOps<npu::HostOp>())
+      result.performance.addHostGraph(npu::hostGraphOf(op));
+    return result;
+  });
 }
 
 } // namespace dx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frontend/onnx/graph.h"
 #include "runtime/samples.h"
 #include "simulator/simulator.h"
 #include "support/progress.h"
@@ -18,6 +19,12 @@ struct Performance {
   double macUtilization = 0;
   double int16MacShare = 0;
   int64_t dramBytes = 0;
+  /// What the host runs. Its time is not modelled.
+  std::vector<proto::HostGraph::Node> hostNodes;
+  int64_t hostGraphs = 0;
+  int64_t hostMacs = 0;
+
+  void addHostGraph(const proto::HostGraph &graph);
 
   static Performance of(const proto::Program &program, const Timing &timing);
 };
@@ -33,6 +40,8 @@ struct SimulateOptions {
   Path input;
   Path outputFolder;
   Progress progress;
+  /// For simulateFloat.
+  InputShapes shapes;
 };
 
 struct SimulateResult {
@@ -43,5 +52,9 @@ struct SimulateResult {
 
 /// Writes a .npz file of outputs for each input file: all of them whole, or none.
 SimulateResult simulate(const SimulateOptions &options);
+
+/// Likewise for an ONNX model in place of the program, through the float module that the quantizer
+/// would start from. It takes no images, and has no cycles.
+SimulateResult simulateFloat(const SimulateOptions &options);
 
 } // namespace dx

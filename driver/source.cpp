@@ -1,6 +1,7 @@
 #include "driver/source.h"
 
 #include "driver/presets.h"
+#include "frontend/ppu.h"
 #include "support/error.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -72,8 +73,15 @@ Source::Source(const CompileOptions &options)
   concerning(options.model.string(), [&] {
     if (!options.preset.empty())
       applyPreset();
-    if (!options.inputNodes.empty() || !options.outputNodes.empty())
-      cut();
+    if (config_.ppu && !ppu())
+      options.note("a 'ppu' of type 2 has no effect here: all boxes are decoded on the NPU, and "
+                   "the outputs are the model's own");
+    if (ppu() && !options.outputNodes.empty())
+      throw Error("both the 'ppu' and --compile_output_nodes say where to stop", "",
+                  "leave out one of them");
+    std::vector<std::string> outputNodes = ppu() ? headNodes(*ppu()) : options.outputNodes;
+    if (!options.inputNodes.empty() || !outputNodes.empty())
+      cut(outputNodes);
   });
 }
 
@@ -86,8 +94,8 @@ void Source::applyPreset() {
   config_.inputs[inputs[0].name] = inputs[0].shape;
 }
 
-void Source::cut() {
-  NodeCut cut = cutAtNodes(model_, options_.inputNodes, options_.outputNodes, config_.inputs);
+void Source::cut(llvm::ArrayRef<std::string> outputNodes) {
+  NodeCut cut = cutAtNodes(model_, options_.inputNodes, outputNodes, config_.inputs);
   shapes_ = cut.shapes;
   for (const std::string &name : cut.bypassing)
     options_.note(std::format(
@@ -103,6 +111,14 @@ void Source::cut() {
         "the program starts inside the model, so it takes no images, but arrays for '{}'",
         llvm::join(namesOf(graph.output()), "', '")));
   front_ = std::move(cut.front);
+}
+
+std::optional<PixelScale> Source::pixelScale() const {
+  // Configs list steps, or an empty list of them, also for arrays, which never pass through them.
+  if (preprocessing().empty() || preprocessing() == "[]" ||
+      SampleFiles::includeArrays(config_.samples))
+    return std::nullopt;
+  return Preprocessing(preprocessing()).pixelScale();
 }
 
 std::unique_ptr<Samples> Source::openSamples(const Ports &inputs) const {

@@ -16,6 +16,12 @@ public:
   /// The steps from an image to the program's input, as JSON. Empty if it takes no images.
   std::string preprocessing() const { return front_ ? "" : config_.samples.preprocessing; }
 
+  /// How the program's input comes from pixels, if it takes images and that is a plain scaling.
+  std::optional<PixelScale> pixelScale() const;
+
+  /// The filter whose heads are now the model's outputs, if there is one.
+  const Ppu *ppu() const { return config_.ppu && config_.ppu->type != 2 ? &*config_.ppu : nullptr; }
+
   /// The samples to calibrate on, for a program with these inputs.
   std::unique_ptr<Samples> openSamples(const Ports &inputs) const;
 
@@ -24,7 +30,7 @@ public:
 
 private:
   void applyPreset();
-  void cut();
+  void cut(llvm::ArrayRef<std::string> outputNodes);
   std::unique_ptr<Samples> openAroundFront(const Ports &inputs) const;
 
   const CompileOptions &options_;

@@ -1,8 +1,9 @@
 #include "driver/validate.h"
 
 #include "driver/context.h"
-#include "frontend/onnx/model.h"
+#include "frontend/onnx/cut.h"
 #include "interpreter/interpreter.h"
+#include "runtime/detections.h"
 #include "runtime/labels.h"
 #include "runtime/onnx_session.h"
 #include "support/error.h"
@@ -37,7 +38,14 @@ struct Agreement {
   double noise = 0;
 
   void add(const Tensor &expected, const Tensor &got) {
-    for (auto [x, y] : llvm::zip(expected.toVector<float>(), got.toVector<float>())) {
+    // Where a shape depends on the data, the two may differ in length. What one lacks counts as
+    // zero.
+    for (auto [wanted, given] :
+         llvm::zip_longest(expected.toVector<float>(), got.toVector<float>())) {
+      float x = wanted.value_or(0);
+      float y = given.value_or(0);
+      if (std::isinf(x) && x == y)
+        continue;
       reference += double{x} * x;
       actual += double{y} * y;
       both += double{x} * y;
@@ -64,22 +72,24 @@ public:
       : options_(options), simulator_(loadSimulator(options.program)),
         program_(simulator_->program()), module_(readModule(options.program, program_, context_)),
         interpreter_(*module_->getOps<func::FuncOp>().begin()),
-        samples_(samplesFor(program_, options.input)), reference_(openReference()),
-        agreements_(program_.outputs_size()) {
+        samples_(samplesFor(program_, options.input)), agreements_(program_.outputs_size()) {
+    openReference();
     if (!options.labels.empty())
       labels_ = readLabels(options.labels, samples_);
   }
 
   ValidateResult run() {
-    std::vector<Worker> workers(threadCount());
+    std::vector<Worker> workers;
+    std::generate_n(std::back_inserter(workers), threadCount(),
+                    [&] { return Worker{Memory(program_)}; });
     parallelForOrdered(
         samples_.size(), [&](int64_t sample, int worker) { compute(sample, workers[worker]); },
         [&](int64_t sample, int worker) { compare(sample, workers[worker]); });
     result_.samples = samples_.size();
-    result_.sameModel =
-        contentHash(readFile(options_.model, "model")->getBuffer()) == program_.model_hash();
+
     for (auto [port, agreement] : llvm::zip(program_.outputs(), agreements_))
-      result_.outputs.push_back(agreement.result(port.name()));
+      if (reference_)
+        result_.outputs.push_back(agreement.result(port.name()));
     auto percent = [&](int64_t count) {
       return 100.0 * static_cast<double>(count) / static_cast<double>(samples_.size());
     };
@@ -91,41 +101,57 @@ public:
 
 private:
   struct Worker {
-    std::optional<Memory> memory;
+    Memory memory;
     Interpreter::Workspace workspace;
     std::vector<Tensor> simulated;
     std::vector<Tensor> interpreted;
     std::vector<Tensor> reference;
   };
 
-  OnnxSession openReference() const {
+  /// The part of the model that the program computes. No part gives a `ppu`'s records.
+  void openReference() {
     OnnxModel model = OnnxModel::read(options_.model);
-    return concerning(options_.model.string(), [&] { return std::move(model).session(); });
+    result_.sameModel = model.hash == program_.model_hash();
+    if (program_.ppu() && !options_.labels.empty())
+      throw Error("a program with a 'ppu' gives no class to compare with a label", "",
+                  "leave out --labels");
+    if (program_.ppu())
+      return;
+    std::vector<NamedShape> inputs;
+    for (const proto::Port &port : program_.inputs())
+      inputs.push_back({port.name(), portShape(port)});
+    reference_ = concerning(options_.model.string(), [&] {
+      cutAtTensors(model, inputs, namesOf(program_.outputs()));
+      return std::move(model).session();
+    });
   }
 
   void compute(int64_t sample, Worker &worker) const {
     std::vector<Tensor> inputs = samples_.load(sample);
-    worker.simulated =
-        simulator_->run(inputs, worker.memory ? *worker.memory : worker.memory.emplace(program_));
+    worker.simulated = simulator_->run(inputs, worker.memory);
     worker.interpreted = interpreter_.run(inputs, worker.workspace);
+    if (!reference_) {
+      worker.interpreted = {recordsOf(worker.interpreted[0])};
+      return;
+    }
     std::vector<NamedTensor> feeds;
     for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
       feeds.push_back({port.name(), input});
-    std::vector<std::string> names;
-    for (const proto::Port &port : program_.outputs())
-      names.push_back(port.name());
-    worker.reference =
-        concerning(options_.model.string(), [&] { return reference_.run(feeds, names); });
+
+    worker.reference = concerning(options_.model.string(), [&] {
+      return reference_->run(feeds, namesOf(program_.outputs()));
+    });
   }
 
   void compare(int64_t sample, const Worker &worker) {
-    for (auto [port, simulated, interpreted, reference, agreement] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted, worker.reference,
-                   agreements_)) {
+    for (auto [port, simulated, interpreted] :
+         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted))
       if (!result_.mismatch && simulated.bytes() != interpreted.bytes())
         result_.mismatch =
             std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
-      if (reference.shape() != simulated.shape())
+    for (auto [port, simulated, reference, agreement] :
+         llvm::zip(program_.outputs(), worker.simulated, worker.reference, agreements_)) {
+      if (reference.shape() != simulated.shape() && !hasOpenShape(port))
         throw Error(std::format("'{}' is not the model of this program", options_.model.string()),
                     std::format("its output '{}' is {}, and the program's is {}", port.name(),
                                 shapeText(reference.shape()), shapeText(simulated.shape())),
@@ -152,7 +178,7 @@ private:
   OwningOpRef<ModuleOp> module_;
   Interpreter interpreter_;
   SampleFiles samples_;
-  OnnxSession reference_;
+  std::optional<OnnxSession> reference_;
   std::vector<int64_t> labels_;
 
   std::vector<Agreement> agreements_;

@@ -1,7 +1,10 @@
 dx_library(frontend
-  SOURCES channels_last.cpp decompose.cpp fuse.cpp rewriting.cpp
-          onnx/cut.cpp
-          onnx/activations.cpp onnx/arithmetic.cpp onnx/folding.cpp onnx/importer.cpp onnx/model.cpp
-          onnx/movement.cpp onnx/node.cpp onnx/products.cpp onnx/windows.cpp
+  SOURCES channels_last.cpp decompose.cpp fuse.cpp ppu.cpp rewriting.cpp
+          onnx/cut.cpp onnx/graph.cpp onnx/host.cpp onnx/importer.cpp onnx/model.cpp onnx/node.cpp
+          onnx/partition.cpp onnx/survey.cpp
+          onnx/ops/activations.cpp onnx/ops/arithmetic.cpp onnx/ops/attention.cpp onnx/ops/einsum.cpp
+          onnx/ops/indexing.cpp onnx/ops/logic.cpp onnx/ops/movement.cpp onnx/ops/norms.cpp
+          onnx/ops/products.cpp onnx/ops/quantized.cpp onnx/ops/recurrent.cpp onnx/ops/reductions.cpp
+          onnx/ops/resize.cpp onnx/ops/table.cpp onnx/ops/windows.cpp
   USES dx_dialects dx_runtime ONNX::onnx ONNX::onnx_proto MLIRTransforms)
 dx_tablegen(frontend passes.td passes.h.inc -gen-pass-decls -name=Frontend)

@@ -130,17 +130,11 @@ bool leadsToChannelsLast(Value value, DenseSet<Operation *> &seen) {
 }
 
 void takeInputsChannelsLast(func::FuncOp function) {
-  auto atStart = OpBuilder::atBlockBegin(&function.front());
   for (BlockArgument input : function.getArguments()) {
     DenseSet<Operation *> seen;
-    if (shapeOf(input).size() < 3 || function.getArgAttr(input.getArgNumber(), kChannelsLast) ||
-        !leadsToChannelsLast(input, seen))
-      continue;
-    Dims order = channelsLastOrder(shapeOf(input).size());
-    input.setType(cast<ShapedType>(input.getType()).clone(permuted(shapeOf(input), order)));
-    Value original = GraphBuilder(atStart, input.getLoc()).transpose(input, inverseOrder(order));
-    input.replaceAllUsesExcept(original, original.getDefiningOp());
-    function.setArgAttr(input.getArgNumber(), kChannelsLast, atStart.getUnitAttr());
+    if (shapeOf(input).size() > 2 && !function.getArgAttr(input.getArgNumber(), kChannelsLast) &&
+        leadsToChannelsLast(input, seen))
+      takeChannelsLast(input);
   }
 }
 

@@ -1,8 +1,6 @@
 #include "frontend/passes.h"
 #include "frontend/rewriting.h"
 
-#include <cmath>
-
 using namespace mlir;
 using namespace dx::npu;
 
@@ -17,12 +15,8 @@ namespace {
 constexpr int64_t kLongestReduction = 4096;
 /// This many products of any two bytes fit an accumulator.
 constexpr int64_t kLongestProduct = 1 << 15;
-/// One table follows 1/x to about 0.02% over this ratio of inputs.
-constexpr double kTableRatio = 16;
 /// Exporters spell it in many ways, all of them below this.
 constexpr float kMinusInfinity = -1e30F;
-/// A logit this far below the others of its row adds nothing to a softmax.
-constexpr float kMaskDepth = 512;
 
 Dims paddingAfter(PadOp op) {
   Dims after(shapeOf(op));
@@ -80,72 +74,53 @@ LogicalResult padByConcatenation(PadOp op, PatternRewriter &rewriter) {
   return replace(rewriter, op, result);
 }
 
-/// 1/x for x from 1 to `largest`. Knots lie evenly, so one table would be coarse near 1. Instead
-/// each table covers a part of the range, and adds its share to the result of the one above it.
-Value reciprocal(GraphBuilder &builder, Value input, double largest) {
-  int tables = std::max(1, static_cast<int>(std::ceil(std::log(largest) / std::log(kTableRatio))));
-  Value result;
-  for (int i = tables; i > 0; --i) {
-    double low = std::pow(largest, static_cast<double>(i - 1) / tables);
-    double high = std::pow(largest, static_cast<double>(i) / tables);
-    Formula share = 1 / clamp(Formula(), low, high) - (result ? 1 / high : 0);
-    result = builder.pin(
-        builder.pointwise(input, {.function = share, .addend = result, .addAfter = true}), 16,
-        {{0, 1 / low}});
-  }
-  return result;
-}
-
-/// Each row of `mask` along `axis`, less its largest value, and no deeper than kMaskDepth.
-Tensor shallowMask(const Tensor &mask, size_t axis) {
-  Dims order = identityOrder(mask.rank());
-  std::swap(order[axis], order.back());
-  Tensor rows = mask.transpose(order).clone();
-  for (auto rest = rows.values<float>(); !rest.empty(); rest = rest.drop_front(rows.channels())) {
-    MutableArrayRef<float> row = rest.take_front(rows.channels());
-    float largest = *llvm::max_element(row);
-    for (float &value : row)
-      value = value == largest ? 0 : std::max(value - largest, -kMaskDepth);
-  }
-  return rows.transpose(order);
-}
-
-/// The softmax's input. A constant mask in it would take the whole range, so it is made no deeper
-/// than it needs to be, and the sum gets 16 bits.
-Value logitsOf(SoftmaxOp op, PatternRewriter &rewriter) {
-  auto sum = op.getInput().getDefiningOp<BinaryOp>();
-  if (!sum || sum.getCombine() != Combine::Add)
-    return op.getInput();
-  for (int side : {0, 1}) {
-    Tensor mask = constantOf(sum->getOperand(side));
-    if (!mask || !(*llvm::min_element(mask.values<float>()) < -kMaskDepth))
-      continue;
-    GraphBuilder builder = builderFor(rewriter, {sum});
-    Value scores = builder.broadcast(sum->getOperand(1 - side), shapeOf(op));
-    Stage masking{.addend = builder.constant(shallowMask(mask, op.getAxis()))};
-    return builder.pin(builder.pointwise(scores, masking), 16);
-  }
-  return op.getInput();
-}
-
 LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
   GraphBuilder builder = builderFor(rewriter, {op});
   auto axis = static_cast<int64_t>(op.getAxis());
   auto length = static_cast<float>(shapeOf(op)[axis]);
   if (length == 1)
     return replace(rewriter, op, builder.constant(Tensor::filled(DType::F32, shapeOf(op), 1)));
-  Value logits = logitsOf(op, rewriter);
-  Stage exponential{.function = Formula::call("exp", {min(Formula(), 0)}),
+  Value logits = builder.widen(op.getInput(), 16);
+  Stage exponential{.function = call("exp", min(Formula(), 0)),
                     .addend = builder.reduce(Combine::Max, logits, {axis}),
                     .addendScale = -1};
   Value terms = builder.pin(builder.pointwise(logits, exponential), 16, {{0, 1}});
-  Value sum = builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {});
-  Value inverse = reciprocal(builder, builder.pin(sum, 32, {{0, length}}), length);
+  Value sum = builder.pin(builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {}), 32,
+                          {{1, length}});
+  Value inverse = builder.pin(builder.map(sum, 1 / clamp(Formula(), 1, length)), 32, {{0, 1}});
   return replace(rewriter, op, builder.mul(terms, inverse));
 }
 
+/// A variance or a norm. Its squares would lose the small values in a table, or in few bits.
+LogicalResult widenSumOfSquares(ReduceOp op, PatternRewriter &rewriter) {
+  auto squares = op.getInput().getDefiningOp<BinaryOp>();
+  if (op.getCombine() != Combine::Add || !squares || squares.getCombine() != Combine::Mul ||
+      squares.getLhs() != squares.getRhs())
+    return rewriter.notifyMatchFailure(op, "it does not add squares");
+  GraphBuilder builder = builderFor(rewriter, {squares});
+  Value values = builder.widen(squares.getLhs(), 16);
+  Value wide = builder.widen(builder.mul(values, values), 32);
+  rewriter.modifyOpInPlace(op, [&] { op.getInputMutable().assign(wide); });
+  return success();
+}
+
+/// `x - mean(x)`, as a norm starts. What is left may be far smaller than `x`.
+LogicalResult widenCentring(BinaryOp op, PatternRewriter &rewriter) {
+  Value mean = op.getRhs();
+  while (isa_and_present<PointwiseOp, ReshapeOp>(mean.getDefiningOp()) && !isPinned(mean))
+    mean = mean.getDefiningOp()->getOperand(0);
+  auto sum = mean.getDefiningOp<ReduceOp>();
+  if (op.getCombine() != Combine::Sub || !sum || sum.getCombine() != Combine::Add ||
+      sum.getInput() != op.getLhs() || mean == op.getRhs())
+    return rewriter.notifyMatchFailure(op, "it does not take away a mean");
+  GraphBuilder builder = builderFor(rewriter, {op});
+  Value values = builder.widen(op.getLhs(), 16);
+  return replace(rewriter, op,
+                 builder.sub(values, builder.pin(builder.pointwise(op.getRhs(), {}), 32)));
+}
+
 LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
-  if (op.getCount() <= kLongestReduction)
+  if (op.getCount() <= kLongestReduction || !isFold(op.getCombine()))
     return rewriter.notifyMatchFailure(op, "it is short enough");
   GraphBuilder builder = builderFor(rewriter, {op});
   Value input = op.getInput();
@@ -184,10 +159,14 @@ LogicalResult splitLongProduct(MatMulOp op, PatternRewriter &rewriter) {
 
 struct Decompose : impl::DecomposeBase<Decompose> {
   void runOnOperation() override {
+    // Norms are recognised before their sums are cut.
+    RewritePatternSet norms(&getContext());
+    norms.add(widenSumOfSquares).add(widenCentring);
     RewritePatternSet patterns(&getContext());
     patterns.add(foldPadIntoWindows, /*benefit=*/2).add(padByConcatenation);
     patterns.add(decomposeSoftmax).add(splitLongReduction).add(splitLongProduct);
-    if (failed(rewriteGreedily(getOperation(), std::move(patterns))))
+    if (failed(rewriteGreedily(getOperation(), std::move(norms))) ||
+        failed(rewriteGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();
   }
 };

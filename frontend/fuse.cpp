@@ -16,17 +16,8 @@ namespace {
 /// Formulas that use a term many times would otherwise grow exponentially in print.
 constexpr int64_t kLongestFormula = 256;
 
-bool isPinned(Operation *op) { return op->hasAttr(kBits); }
-
 Formula combined(Combine combine, const Formula &a, const Formula &b) {
   return Formula::call(nameOf(combine), {a, b});
-}
-
-/// A uniform stage's function of its input, its addend aside.
-Formula wholeFunction(const Stage &stage) {
-  Formula x;
-  x = stage.scale[0] == 1 ? x : x * stage.scale[0];
-  return stage.function.of(stage.bias[0] == 0 ? x : x + stage.bias[0]);
 }
 
 /// Follows the stage's argument with `* scale + bias`.
@@ -57,7 +48,7 @@ std::optional<Stage> merged(Stage inner, const Stage &outer) {
         inner.addAfter || (outer.addend && !outer.addAfter && !outer.function.isIdentity());
     if (addsBetween || !outer.isUniform())
       return std::nullopt;
-    inner.function = wholeFunction(outer).of(inner.function);
+    inner.function = outer.wholeFunction().of(inner.function);
     inner.addAfter = static_cast<bool>(outer.addend);
   }
   if (outer.addend) {
@@ -67,20 +58,23 @@ std::optional<Stage> merged(Stage inner, const Stage &outer) {
   return inner.function.length() <= kLongestFormula ? std::optional(inner) : std::nullopt;
 }
 
-/// Puts a stage in the place of `op`, pinned as that was.
-LogicalResult replaceStage(PatternRewriter &rewriter, Operation *op, Value stage) {
-  stage.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  return replace(rewriter, op, stage);
+/// A stage on `input` that stands for `op`, and so is pinned as that was.
+Value restaged(GraphBuilder builder, PointwiseOp op, Value input, const Stage &stage) {
+  Value result = builder.pointwise(input, stage);
+  result.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  return result;
 }
 
 LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {
   auto inner = soleProducer<PointwiseOp>(op.getInput());
-  std::optional<Stage> stage =
-      inner && !isPinned(inner) ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
+  // A steep function may become several tables, which need the addend themselves.
+  bool isOpen =
+      inner && !isPinned(inner) && !(op.getAddend() && bitsOf(originOf(inner.getInput())) == 32);
+  std::optional<Stage> stage = isOpen ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
   if (!stage)
     return rewriter.notifyMatchFailure(op, "no stage before it can do its work too");
-  return replaceStage(rewriter, op,
-                      builderFor(rewriter, {inner, op}).pointwise(inner.getInput(), *stage));
+  return replace(rewriter, op,
+                 restaged(builderFor(rewriter, {inner, op}), op, inner.getInput(), *stage));
 }
 
 LogicalResult straightenFunction(PointwiseOp op, PatternRewriter &rewriter) {
@@ -91,12 +85,11 @@ LogicalResult straightenFunction(PointwiseOp op, PatternRewriter &rewriter) {
   appendLine(stage, {.scale = {line->first}, .bias = {line->second}});
   stage.addendScale *= stage.addAfter ? 1 : line->first;
   stage.function = {};
-  return replaceStage(rewriter, op, builderFor(rewriter, {op}).pointwise(op.getInput(), stage));
+  return replace(rewriter, op, restaged(builderFor(rewriter, {op}), op, op.getInput(), stage));
 }
 
 LogicalResult dropIdleStage(PointwiseOp op, PatternRewriter &rewriter) {
-  Stage stage = Stage::of(op);
-  if (isPinned(op) || stage.addend || !stage.isUniform() || !wholeFunction(stage).isIdentity())
+  if (isPinned(op) || !Stage::of(op).changesNothing())
     return rewriter.notifyMatchFailure(op, "it does something");
   return replace(rewriter, op, op.getInput());
 }
@@ -117,29 +110,55 @@ LogicalResult foldScaleIntoWeights(PointwiseOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// Whether a stage that takes `value` costs no command of its own.
-bool hasRoomForStage(Value value) {
-  if (auto reshape = soleProducer<ReshapeOp>(value))
-    return hasRoomForStage(reshape.getInput());
+/// Whether a stage that takes `value`, and perhaps `adds` a tensor, costs no command of its own.
+bool hasRoomForStage(Value value, bool adds) {
+  if (value.hasOneUse() && isa_and_present<ReshapeOp, TransposeOp>(value.getDefiningOp()))
+    return hasRoomForStage(value.getDefiningOp()->getOperand(0), adds);
   auto stage = soleProducer<PointwiseOp>(value);
-  return stage ? !stage.getAddend() && !isPinned(stage) : value.hasOneUse() && isAccumulator(value);
+  if (!stage)
+    return value.hasOneUse() && isAccumulator(value);
+  return !isPinned(stage) && (!stage.getAddend() || (!adds && !stage.getAddAfter()));
+}
+
+/// The shape in which an addend broadcasts to `to` as it did to `from`, if there is one.
+std::optional<Dims> reshapedAddend(DimsRef addend, DimsRef from, DimsRef to) {
+  std::optional<Layout> layout = reshaped(broadcasted(Layout::rowMajor(addend), from), to);
+  if (!layout)
+    return std::nullopt;
+  return Dims(llvm::map_range(layout->leaves(),
+                              [](auto axis) { return axis.stride == 0 ? 1 : axis.size; }));
 }
 
 /// `stage(reshape(x))` to `reshape(stage(x))`, so that it can join the op that makes `x`.
 LogicalResult hoistAboveReshape(PointwiseOp op, PatternRewriter &rewriter) {
   auto reshape = soleProducer<ReshapeOp>(op.getInput());
-  if (!reshape || !hasRoomForStage(reshape) || isPinned(op))
+  if (!reshape || !hasRoomForStage(reshape, op.getAddend() != nullptr))
     return rewriter.notifyMatchFailure(op, "it would join nothing above a reshape");
   Value source = reshape.getInput();
   Stage stage = Stage::of(op);
-  if ((!stage.isUniform() && channelsOf(source) != channelsOf(op)) ||
-      (stage.addend && shapeOf(stage.addend) != shapeOf(op)))
+  std::optional<Dims> added =
+      stage.addend ? reshapedAddend(shapeOf(stage.addend), shapeOf(op), shapeOf(source)) : Dims();
+  if ((!stage.isUniform() && channelsOf(source) % channelsOf(op) != 0) || !added)
     return rewriter.notifyMatchFailure(op, "it depends on the new shape");
+  for (std::vector<float> *list : {&stage.scale, &stage.bias})
+    for (size_t c = 0; list->size() > 1 && std::ssize(*list) < channelsOf(source); ++c)
+      list->push_back((*list)[c]);
   GraphBuilder builder = builderFor(rewriter, {op});
   if (stage.addend)
-    stage.addend = builder.reshape(stage.addend, shapeOf(source));
-  Value result = builder.pointwise(source, stage);
+    stage.addend = builder.reshape(stage.addend, *added);
+  Value result = restaged(builder, op, source, stage);
   return replace(rewriter, op, builderFor(rewriter, {reshape}).reshape(result, shapeOf(op)));
+}
+
+LogicalResult hoistAboveTranspose(PointwiseOp op, PatternRewriter &rewriter) {
+  auto transpose = soleProducer<TransposeOp>(op.getInput());
+  if (!transpose || !hasRoomForStage(transpose, false) || op.getAddend())
+    return rewriter.notifyMatchFailure(op, "it would join nothing above a transpose");
+  if (!op.isUniform() && std::cmp_not_equal(transpose.getOrder().back() + 1, shapeOf(op).size()))
+    return rewriter.notifyMatchFailure(op, "its channels move");
+  Value result = restaged(builderFor(rewriter, {op}), op, transpose.getInput(), Stage::of(op));
+  return replace(rewriter, op,
+                 builderFor(rewriter, {transpose}).transpose(result, transpose.getOrder()));
 }
 
 /// One value for all of `result`, or one for each of its channels, if `value` is such a constant.
@@ -150,7 +169,10 @@ std::vector<float> channelConstants(Value value, Value result) {
   if (llvm::all_equal(tensor.values<float>()))
     return {tensor.values<float>().front()};
   bool byChannel = tensor.size() == tensor.channels() && tensor.size() == channelsOf(result);
-  return byChannel ? tensor.toVector<float>() : std::vector<float>();
+  // A mask stays a tensor, which calibration can make shallower.
+  bool isMask = llvm::is_contained(tensor.values<float>(), 0) &&
+                *llvm::min_element(tensor.values<float>()) < kMasked;
+  return byChannel && !isMask ? tensor.toVector<float>() : std::vector<float>();
 }
 
 LogicalResult absorbConstant(BinaryOp op, PatternRewriter &rewriter) {
@@ -158,7 +180,7 @@ LogicalResult absorbConstant(BinaryOp op, PatternRewriter &rewriter) {
   std::vector<float> values = channelConstants(onLeft ? op.getLhs() : op.getRhs(), op);
   Combine combine = op.getCombine();
   bool bounds = combine == Combine::Min || combine == Combine::Max;
-  if (values.empty() || (bounds && values.size() > 1))
+  if (values.empty() || isComparison(combine) || (bounds && values.size() > 1))
     return rewriter.notifyMatchFailure(op, "it has no constant that a stage can hold");
   Stage stage;
   if (bounds)
@@ -185,7 +207,7 @@ SmallVector<Derivation> derivationsOf(Value value) {
   while (auto op = found.back().source.getDefiningOp<PointwiseOp>()) {
     if (op.getAddend() || !op.isUniform() || isPinned(op) || found.size() > 8)
       break;
-    Derivation next{op.getInput(), found.back().function.of(wholeFunction(Stage::of(op))), {op}};
+    Derivation next{op.getInput(), found.back().function.of(Stage::of(op).wholeFunction()), {op}};
     next.stages.append(found.back().stages);
     found.push_back(next);
   }
@@ -194,6 +216,9 @@ SmallVector<Derivation> derivationsOf(Value value) {
 
 /// `f(x) * g(x)` and the like to one function of `x`.
 LogicalResult joinFunctions(BinaryOp op, PatternRewriter &rewriter) {
+  if (isComparison(op.getCombine()) ||
+      (op.getLhs() == op.getRhs() && isPinned(originOf(op.getLhs()))))
+    return rewriter.notifyMatchFailure(op, "a table would be too coarse");
   for (const Derivation &left : derivationsOf(op.getLhs()))
     for (const Derivation &right : derivationsOf(op.getRhs())) {
       if (left.source != right.source)
@@ -215,7 +240,7 @@ LogicalResult addInStage(BinaryOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "it is not a sum");
   // The stage joins the operand that is ready last, so that the other need not wait for it.
   auto merit = [&](Value value) {
-    return std::pair(shapeOf(value) == shapeOf(op), hasRoomForStage(value));
+    return std::pair(shapeOf(value) == shapeOf(op), hasRoomForStage(value, true));
   };
   Operation *left = op.getLhs().getDefiningOp();
   Operation *right = op.getRhs().getDefiningOp();
@@ -249,7 +274,10 @@ struct Fuse : impl::FuseBase<Fuse> {
     for (bool sums : {false, true}) {
       RewritePatternSet patterns(&getContext());
       patterns.add(mergeStages).add(straightenFunction).add(dropIdleStage).add(mergeReshapes);
-      patterns.add(hoistAboveReshape).add(absorbConstant, 2).add(joinFunctions, 2);
+      patterns.add(hoistAboveReshape)
+          .add(hoistAboveTranspose)
+          .add(absorbConstant, 2)
+          .add(joinFunctions, 2);
       if (sums)
         patterns.add(addInStage).add(foldScaleIntoWeights);
       if (failed(rewriteGreedily(getOperation(), std::move(patterns))))

@@ -13,8 +13,9 @@ def ChannelsLast : Pass<"npu-channels-last", "::mlir::func::FuncOp"> {
 def Decompose : Pass<"npu-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites what the NPU has no command for";
   let description = [{
-    Pads become a convolution's padding, or else concatenations. Softmax becomes
-    vector ops with 16 bits inside. Long reductions and products are cut in
+    Pads become a convolution's padding, or else concatenations. Softmax becomes vector ops with 16
+    bits inside. So do the norms, however they are spelt: a mean that is taken away and a sum of
+    squares ask for more bits. Long reductions and products are cut in
     pieces, so that each fits the smallest SRAM and its accumulators.
   }];
 }

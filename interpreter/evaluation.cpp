@@ -3,7 +3,10 @@
 #include "dialects/npu/models.h"
 #include "interpreter/interpreter.h"
 #include "kernels/integer.h"
+#include "kernels/picking.h"
 #include "kernels/real.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -80,6 +83,10 @@ Evaluation evaluate(PoolOp op) {
 
 Evaluation evaluate(ReduceOp op) {
   Combine combine = op.getCombine();
+  if (isFloat(op) && combine == Combine::ArgMax)
+    return [](Operands in, const Tensor &result) {
+      result.assign(kernels::argMax(in[0], result.shape()).cast(DType::F32));
+    };
   if (isFloat(op))
     return [=](Operands in, const Tensor &result) { real::reduce(combine, in[0], result); };
   // With the reduced axes together in the middle, any rank fits the kernel's four axes.
@@ -107,12 +114,36 @@ Evaluation evaluate(BinaryOp op) {
   };
 }
 
+Evaluation evaluate(ResizeOp op) {
+  if (isFloat(op))
+    return [positions = op.getPositions()](Operands in, const Tensor &result) {
+      real::resize(in[0], positions, in[1], result);
+    };
+  Tensor rows = rowsOf(op);
+  return [rows = rows.reshape(withRank(rows.shape(), 4)),
+          first = op.getPositions()[0]](Operands in, const Tensor &result) {
+    kernels::resize(in[0].slice(1, first, in[0].size(1) - first), rows, raw(result));
+  };
+}
+
+/// Replaces each value with the nearest that a uniform encoding holds.
+void roundTo(const Encoding &encoding, const Tensor &tensor) {
+  auto scale = static_cast<float>(encoding.scale(0));
+  auto [low, high] = encoding.range();
+  for (float &value : tensor.values<float>())
+    value = std::clamp(std::rint(value / scale) * scale, static_cast<float>(low),
+                       static_cast<float>(high));
+}
+
 Evaluation evaluate(PointwiseOp op) {
   Stage stage = Stage::of(op);
   real::Pointwise pointwise{stage.scale, stage.bias, stage.function, stage.addendScale,
                             stage.addAfter};
-  return [=](Operands in, const Tensor &result) {
+  return [=, fixed = fixedEncodingOf(op)](Operands in, const Tensor &result) {
     pointwise.run(in[0], in.size() > 1 ? in[1] : Tensor(), result);
+    // Such rounding is the model's own.
+    if (fixed)
+      roundTo(*fixed, result);
   };
 }
 
@@ -158,6 +189,20 @@ Evaluation evaluate(ConcatOp op) {
   };
 }
 
+Evaluation evaluate(SelectOp /*op*/) {
+  return [](Operands in, const Tensor &result) { kernels::select(in[0], in[1], in[2], result); };
+}
+
+Evaluation evaluate(GatherOp /*op*/) {
+  return [](Operands in, const Tensor &result) { kernels::gather(in[0], in[1], result); };
+}
+
+Evaluation evaluate(FilterOp op) {
+  return [threshold = op.getThreshold()](Operands in, const Tensor &result) {
+    kernels::keepRows(in[0], threshold, result);
+  };
+}
+
 Evaluation evaluate(PadOp op) {
   Box inside{Dims(op.getOrigin()), Dims(shapeOf(op.getInput()))};
   return [inside, value = op.getValue().convertToFloat()](Operands in, const Tensor &result) {
@@ -174,8 +219,9 @@ struct Model : Evaluable::ExternalModel<Model<Op>, Op> {
 } // namespace
 
 void registerEvaluation(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PadOp, PointwiseOp, PoolOp,
-               ReduceOp, RescaleOp, ReshapeOp, SliceOp, SoftmaxOp, TransposeOp>(registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, FilterOp, GatherOp, MatMulOp, PadOp,
+               PointwiseOp, PoolOp, ReduceOp, RescaleOp, ReshapeOp, ResizeOp, SelectOp, SliceOp,
+               SoftmaxOp, TransposeOp>(registry);
 }
 
 } // namespace dx

@@ -27,28 +27,35 @@ size_t Interpreter::indexOf(Value value) {
   return entry->second;
 }
 
+void Interpreter::addStep(Operation *op) {
+  Step &step = steps_.emplace_back(op);
+  if (auto host = dyn_cast<npu::HostOp>(op)) {
+    proto::HostGraph ports = npu::hostGraphOf(host);
+    step.host = std::make_shared<Host>(ports, HostGraph(ports));
+  } else {
+    step.evaluate = requireInterface<npu::Evaluable>(op, "evaluation").prepare();
+  }
+  for (Value operand : op->getOperands())
+    step.operands.push_back(indexOf(operand));
+  for (Value result : op->getResults())
+    indexOf(result);
+}
+
 Interpreter::Interpreter(func::FuncOp function)
     : body_(&function.front()), inputs_(npu::inputPorts(function)),
       outputs_(npu::outputPorts(function)) {
   for (Value argument : function.getArguments())
     indexOf(argument);
-  for (Operation &op : body_->without_terminator()) {
-    if (isa<npu::ConstantOp>(op))
-      continue;
-    Step &step = steps_.emplace_back(op.getResult(0));
-    step.evaluate =
-        atNode(&op, [&] { return requireInterface<npu::Evaluable>(&op, "evaluation").prepare(); });
-    for (Value operand : op.getOperands())
-      step.operands.push_back(indexOf(operand));
-    indexOf(step.result);
-  }
+  for (Operation &op : body_->without_terminator())
+    if (!isa<npu::ConstantOp>(op))
+      atNode(&op, [&] { addStep(&op); });
 
   DenseSet<size_t> needed;
   for (Value output : body_->getTerminator()->getOperands())
     needed.insert(indexOf(output));
   for (Step &step : llvm::reverse(steps_))
-    for (size_t operand : step.operands)
-      if (!constants_[operand] && needed.insert(operand).second)
+    for (auto [operand, type] : llvm::zip(step.operands, step.op->getOperandTypes()))
+      if (!constants_[operand] && !npu::isOnHost(type) && needed.insert(operand).second)
         step.lastUses.push_back(operand);
 }
 
@@ -62,23 +69,36 @@ std::vector<Tensor> Interpreter::run(ArrayRef<Tensor> inputs, Workspace &workspa
     if (observer)
       observer(value, tensor);
   };
-  for (auto [argument, port, input] : llvm::zip_equal(body_->getArguments(), inputs_, inputs))
-    compute(argument, [&](const Tensor &stored) { store(port, input, stored); });
+  auto fromHost = [&](ValueRange targets, const Ports &ports, ArrayRef<Tensor> tensors) {
+    for (auto [value, port, tensor] : llvm::zip_equal(targets, ports, tensors))
+      if (port.on_host())
+        values[indices_.at(value)] = tensor;
+      else
+        compute(value, [&](const Tensor &stored) { store(port, tensor, stored); });
+  };
+  auto toHost = [&](ValueRange sources, const Ports &ports) {
+    std::vector<Tensor> tensors;
+    for (auto [value, port] : llvm::zip(sources, ports))
+      tensors.push_back(load(port, values[indices_.at(value)]));
+    return tensors;
+  };
 
+  fromHost(body_->getArguments(), inputs_, inputs);
   SmallVector<Tensor, 6> operands;
   for (const Step &step : steps_) {
     operands.clear();
     for (size_t operand : step.operands)
       operands.push_back(values[operand]);
-    compute(step.result, [&](const Tensor &result) { step.evaluate(operands, result); });
+    if (const Host *host = step.host.get())
+      fromHost(step.op->getResults(), host->ports.outputs(),
+               host->graph.run(toHost(step.op->getOperands(), host->ports.inputs())));
+    else
+      compute(step.op->getResult(0),
+              [&](const Tensor &result) { step.evaluate(operands, result); });
     for (size_t operand : step.lastUses)
       workspace.give(std::exchange(values[operand], {}));
   }
-
-  std::vector<Tensor> outputs;
-  for (auto [value, port] : llvm::zip(body_->getTerminator()->getOperands(), outputs_))
-    outputs.push_back(load(port, values[indices_.at(value)]));
-  return outputs;
+  return toHost(body_->getTerminator()->getOperands(), outputs_);
 }
 
 } // namespace dx

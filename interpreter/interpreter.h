@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialects/npu/types.h"
+#include "runtime/host_graph.h"
 #include "runtime/ports.h"
 
 #include <map>
@@ -37,15 +38,23 @@ public:
                           Observer observer = nullptr) const;
 
 private:
+  struct Host {
+    proto::HostGraph ports;
+    HostGraph graph;
+  };
+
   struct Step {
-    mlir::Value result;
+    mlir::Operation *op;
+    /// It has one of these two.
     Evaluation evaluate;
+    std::shared_ptr<const Host> host;
     /// Indices of values: what it reads, and what nothing reads after it.
     llvm::SmallVector<size_t, 2> operands;
     llvm::SmallVector<size_t, 2> lastUses;
   };
 
   size_t indexOf(mlir::Value value);
+  void addStep(mlir::Operation *op);
 
   mlir::Block *body_;
   Ports inputs_;

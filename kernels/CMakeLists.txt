@@ -1,5 +1,5 @@
 dx_library(kernels
-  SOURCES blocks.cpp convolution.cpp filter.cpp output_stage.cpp simd.cpp vector.cpp
+  SOURCES blocks.cpp convolution.cpp filter.cpp output_stage.cpp picking.cpp simd.cpp vector.cpp
   USES dx_support
   PRIVATE hwy::hwy)
 target_compile_options(dx_kernels PRIVATE $<$<CONFIG:Release>:-O3>)

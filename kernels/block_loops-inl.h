@@ -50,7 +50,7 @@ HWY_INLINE void withCombine(Combine combine, Visit visit) {
     return visit([](auto a, auto b) HWY_ATTR { return hn::Mul(a, b); });
   case Combine::Min:
     return visit([](auto a, auto b) HWY_ATTR { return hn::Min(a, b); });
-  case Combine::Max:
+  default:
     return visit([](auto a, auto b) HWY_ATTR { return hn::Max(a, b); });
   }
 }
@@ -199,7 +199,31 @@ void depthwise(Block<T> &block, Pixels from, std::span<const int64_t> taps, cons
 }
 
 template <class T>
+void blend(Block<T> &block, Pixels from, Pixels rows, const Taps &taps) {
+  const Tag<T> d;
+  withStorage<T>(from.type, [&]<class S>(S) HWY_ATTR {
+    fill(block, [&](int p, int c) HWY_ATTR {
+      const int32_t *row = at<int32_t>(rows, p);
+      Vector<T> sum = hn::Zero(d);
+      for (int64_t tap = 0; tap < taps.count; ++tap) {
+        int64_t entry = std::clamp(row[0] + tap, taps.first, taps.last) - taps.first;
+        sum = hn::MulAdd(widen<T>(at<S>(from, p, entry * taps.step) + c), hn::Set(d, row[tap + 1]),
+                         sum);
+      }
+      return sum;
+    });
+  });
+}
+
+template <class T>
 void combine(Block<T> &block, Combine combine, const Block<T> &other) {
+  if (isComparison(combine))
+    return fill(block, [&](int p, int c) HWY_ATTR {
+      Vector<T> a = get(block, p, c);
+      Vector<T> b = get(other, p, c);
+      return hn::IfThenElseZero(combine == Combine::Equal ? hn::Eq(a, b) : hn::Gt(a, b),
+                                hn::Set(Tag<T>(), 1));
+    });
   withCombine(combine, [&](auto merge) HWY_ATTR {
     fill(block, [&](int p, int c) HWY_ATTR { return merge(get(block, p, c), get(other, p, c)); });
   });

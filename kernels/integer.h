@@ -31,6 +31,10 @@ void reduce(Combine combine, const Tensor &input, const Destination &destination
 void elementwise(Combine combine, const Tensor &a, int32_t aZero, const Tensor &b, int32_t bZero,
                  const Destination &destination);
 
+/// Resamples axis 1. For each output row, `rows` has a position and then the weights of the stored
+/// values from there on. The first position stands for the input's first row.
+void resize(const Tensor &input, const Tensor &rows, const Destination &destination);
+
 /// Sends the stored values through the output stage.
 void copy(const Tensor &input, const Destination &destination);
 

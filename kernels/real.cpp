@@ -19,7 +19,11 @@ void withCombine(Combine combine, Visit visit) {
     return visit([](const auto &a, const auto &b) { return a * b; });
   case Combine::Min:
     return visit([](const auto &a, const auto &b) { return a.min(b); });
-  case Combine::Max:
+  case Combine::Greater:
+    return visit([](const auto &a, const auto &b) { return (a > b).template cast<float>(); });
+  case Combine::Equal:
+    return visit([](const auto &a, const auto &b) { return (a == b).template cast<float>(); });
+  default:
     return visit([](const auto &a, const auto &b) { return a.max(b); });
   }
 }
@@ -58,10 +62,8 @@ Eigen::ArrayXf repeated(llvm::ArrayRef<float> values, int64_t length) {
   return Eigen::Map<const Eigen::ArrayXf>(values.data(), count).replicate(length / count, 1);
 }
 
-/// Whole pixels, enough to make a loop efficient and few enough to stay in the cache.
-int64_t chunkLength(int64_t channels, int64_t size) {
-  return std::min(size, roundUp(1024, channels));
-}
+/// Enough values to make a loop efficient, and few enough to stay in the cache.
+constexpr int64_t kChunk = 1024;
 
 } // namespace
 
@@ -128,8 +130,24 @@ void reduce(Combine combine, const Tensor &input, const Tensor &output) {
   });
 }
 
+void resize(const Tensor &input, DimsRef positions, const Tensor &weights, const Tensor &output) {
+  int64_t length = product(DimsRef(input.shape()).drop_front(2));
+  int64_t taps = weights.channels();
+  float *next = output.data<float>();
+  for (int64_t image = 0; image < input.size(0); ++image)
+    for (auto [row, position] : llvm::enumerate(positions)) {
+      Row sum(std::exchange(next, next + length), length);
+      sum = 0;
+      for (int64_t tap = 0; tap < taps; ++tap)
+        sum +=
+            Row(input.data<float>() + (image * input.size(1) + position + tap) * length, length) *
+            weights.data<float>()[row * taps + tap];
+    }
+}
+
 void Pointwise::run(const Tensor &input, const Tensor &addend, const Tensor &output) const {
-  int64_t length = chunkLength(std::max(std::ssize(scale), std::ssize(bias)), input.size());
+  int64_t length =
+      std::min(input.size(), roundUp(kChunk, std::max(std::ssize(scale), std::ssize(bias))));
   Eigen::ArrayXf scales = repeated(scale, length);
   Eigen::ArrayXf biases = repeated(bias, length);
   Tensor added = addend ? addend.broadcast(input.shape()).dense() : Tensor();
@@ -149,24 +167,19 @@ void Pointwise::run(const Tensor &input, const Tensor &addend, const Tensor &out
   }
 }
 
-ChannelRanges channelRanges(const Tensor &tensor) {
-  int64_t channels = tensor.channels();
-  int64_t length = chunkLength(channels, tensor.size());
-  Eigen::ArrayXf low = Row(tensor.data<float>(), length);
-  Eigen::ArrayXf high = low;
-  // Zero times anything is zero, unless that is infinite or not a number.
-  float poison = 0;
-  for (int64_t first = 0; first < tensor.size(); first += length) {
-    Row x(tensor.data<float>() + first, std::min(length, tensor.size() - first));
-    low.head(x.size()) = low.head(x.size()).min(x);
-    high.head(x.size()) = high.head(x.size()).max(x);
-    poison += (x * 0.0F).sum();
+Extremes extremesOf(const Tensor &tensor, float floor) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  Extremes extremes{infinity, -infinity};
+  for (int64_t first = 0; first < tensor.size(); first += kChunk) {
+    Row x(tensor.data<float>() + first, std::min(kChunk, tensor.size() - first));
+    float low = x.minCoeff();
+    extremes.low =
+        std::min(extremes.low, low < floor ? (x < floor).select(infinity, x).minCoeff() : low);
+    extremes.high = std::max(extremes.high, x.maxCoeff());
+    // A sum passes on any NaN, but also makes one of opposite infinities.
+    extremes.hasNan |= std::isnan(x.sum()) && x.hasNaN();
   }
-  ChannelRanges ranges{std::vector<float>(channels), std::vector<float>(channels), poison == 0};
-  Row(ranges.low.data(), channels) = low.reshaped(channels, length / channels).rowwise().minCoeff();
-  Row(ranges.high.data(), channels) =
-      high.reshaped(channels, length / channels).rowwise().maxCoeff();
-  return ranges;
+  return extremes;
 }
 
 } // namespace dx::kernels::real

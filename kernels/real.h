@@ -33,6 +33,9 @@ void pool(Combine combine, const Tensor &input, const Window &window, const Tens
 /// Combines values along the axes on which the output has size 1.
 void reduce(Combine combine, const Tensor &input, const Tensor &output);
 
+/// Resamples axis 1: each output row is its row of `weights` times the rows from its position on.
+void resize(const Tensor &input, DimsRef positions, const Tensor &weights, const Tensor &output);
+
 /// Broadcasts `a` and `b` to the output's shape. Either may be the output itself.
 void elementwise(Combine combine, const Tensor &a, const Tensor &b, const Tensor &output);
 
@@ -49,13 +52,13 @@ struct Pointwise {
   void run(const Tensor &input, const Tensor &addend, const Tensor &output) const;
 };
 
-/// The lowest and highest value of each channel, and whether all values are finite.
-struct ChannelRanges {
-  std::vector<float> low;
-  std::vector<float> high;
-  bool finite = true;
+struct Extremes {
+  float low;
+  float high;
+  bool hasNan = false;
 };
 
-ChannelRanges channelRanges(const Tensor &tensor);
+/// Values below `floor` do not count as the lowest.
+Extremes extremesOf(const Tensor &tensor, float floor = -std::numeric_limits<float>::infinity());
 
 } // namespace dx::kernels::real

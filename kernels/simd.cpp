@@ -13,8 +13,8 @@ namespace dx::kernels::HWY_NAMESPACE {
 
 template <class T>
 constexpr BlockLoops<T> blockLoops() {
-  return {load<T>,       fold<T>,    foldChannels<T>, depthwise<T>, combine<T>,
-          accumulate<T>, rescale<T>, activate<T>,     store<T>};
+  return {load<T>,    fold<T>,       foldChannels<T>, depthwise<T>, blend<T>,
+          combine<T>, accumulate<T>, rescale<T>,      activate<T>,  store<T>};
 }
 
 const Simd *loopsOfTarget() {

@@ -38,6 +38,15 @@ struct RescaleLanes {
   const int32_t *right;
 };
 
+/// How a resize reads its input. Each of its rows holds a position and `count` weights.
+struct Taps {
+  int64_t count;
+  /// The positions of the input's first and last entries, and the bytes between two entries.
+  int64_t first;
+  int64_t last;
+  int64_t step;
+};
+
 template <class T>
 struct BlockLoops {
   /// `block = value - zero`. With `broadcast`, each pixel has one value for all its channels.
@@ -50,6 +59,8 @@ struct BlockLoops {
   /// `block = start + sum of value * weight` over the taps, whose weights lie `pitch` apart.
   void (*depthwise)(Block<T> &block, Pixels from, std::span<const int64_t> taps,
                     const int32_t *weights, int64_t pitch, const int64_t *start);
+  /// `block = sum of value * weight` over the taps of each pixel's row in `rows`.
+  void (*blend)(Block<T> &block, Pixels from, Pixels rows, const Taps &taps);
   void (*combine)(Block<T> &block, Combine combine, const Block<T> &other);
   /// `block += part << shift`.
   void (*accumulate)(Block<T> &block, const Block<int32_t> &part, int shift);

@@ -1,4 +1,5 @@
 #include "kernels/blocks.h"
+#include "kernels/picking.h"
 
 namespace dx::kernels {
 
@@ -26,6 +27,8 @@ void pool(Combine combine, const Tensor &input, const Window &window,
 }
 
 void reduce(Combine combine, const Tensor &input, const Destination &destination) {
+  if (combine == Combine::ArgMax)
+    return copy(argMax(input, destination.output.shape()), destination);
   Grid first(input);
   std::vector<int64_t> taps = {0};
   for (size_t axis = 0; axis < 3; ++axis) {
@@ -60,6 +63,32 @@ void elementwise(Combine combine, const Tensor &a, int32_t aZero, const Tensor &
                  loops.load(block, left.at(position), isBroadcast(a), aZero);
                  loops.load(spare, right.at(position), isBroadcast(b), bZero);
                  loops.combine(block, combine, spare);
+               });
+}
+
+void resize(const Tensor &input, const Tensor &rows, const Destination &destination) {
+  Tensor table = rows.dense();
+  Grid output(destination.output);
+  double weight = 0;
+  for (auto rest = table.values<int32_t>(); !rest.empty();
+       rest = rest.drop_front(table.channels())) {
+    double sum = 0;
+    for (int32_t value : rest.slice(1, table.channels() - 1))
+      sum += std::abs(static_cast<double>(value));
+    weight = std::max(weight, sum);
+  }
+  // Each output pixel starts from its column's first row, and has its row of the table.
+  Grid columns(input);
+  int64_t first = *table.data<int32_t>();
+  Taps taps{table.channels() - 1, first, first + input.size(1) - 1,
+            std::exchange(columns.stride[1], 0)};
+  Grid weights(table);
+  weights.stride = {0, weights.stride[2], 0, 0};
+  weights.size = columns.size = output.size;
+  forEachBlock({destination, magnitudeOf(input.type()) * weight, 16 * taps.count},
+               [&, from = Cursor(columns), by = Cursor(weights)](
+                   const auto &loops, auto &block, auto &, Position position) mutable {
+                 loops.blend(block, from.at(position), by.at(position), taps);
                });
 }
 

@@ -1,8 +1,11 @@
 #include "dialects/diagnostics.h"
 #include "interpreter/interpreter.h"
 #include "quant/encodings.h"
+#include "quant/masks.h"
 #include "quant/passes.h"
 #include "support/parallel.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -14,22 +17,14 @@ namespace dx {
 namespace {
 
 bool needsRange(Value value) {
-  if (rangeOf(value))
+  if (npu::rangeOf(value) || (npu::fixedEncodingOf(value) && npu::bitsOf(value) < 32))
     return false;
   if (!npu::isAccumulator(value))
-    return isa<BlockArgument>(value) || isa<npu::PointwiseOp, npu::ConcatOp>(value.getDefiningOp());
+    return choosesEncoding(value);
   // Accumulators have their own scales. Their range only says where a table's knots are needed.
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     auto stage = dyn_cast<npu::PointwiseOp>(user);
     return stage && !stage.getFunction().asClamp();
-  });
-}
-
-/// Whether the value is only ever moved, on its way to the model's outputs.
-bool isOnlyOutput(Value value) {
-  return llvm::all_of(value.getUsers(), [](Operation *user) {
-    return isa<func::ReturnOp>(user) ||
-           (isa<npu::ViewOp, npu::ConcatOp>(user) && isOnlyOutput(user->getResult(0)));
   });
 }
 
@@ -46,15 +41,18 @@ bool hasExtremesPicked(Value value) {
 
 class Calibration {
 public:
-  Calibration(func::FuncOp function, RangeMethod method) : method_(method), interpreter_(function) {
-    SmallVector<Value> all(function.getArguments());
-    for (Operation &op : function.getOps())
-      llvm::append_range(all, op.getResults());
-    for (Value value : llvm::make_filter_range(all, needsRange)) {
-      indices_[value] = values_.size();
-      values_.push_back(value);
+  Calibration(func::FuncOp function, RangeMethod method)
+      : interpreter_(function), masks_(function) {
+    for (Value value : npu::valuesOf(function)) {
+      if (!needsRange(value))
+        continue;
+      // Wide types round so finely that clipping can only lose.
+      bool whole = npu::isAccumulator(value) || npu::bitsOf(value) > 8 ||
+                   hasExtremesPicked(value) || masks_.reach(value);
+      indices_[value] = tracked_.size();
+      tracked_.push_back({value, whole ? RangeMethod::MinMax : method,
+                          masks_.reach(value) ? npu::kMasked : -INFINITY});
     }
-    statistics_.resize(values_.size());
   }
 
   /// Each thread runs whole samples. Their observations are added in order, whatever the threads.
@@ -63,25 +61,27 @@ public:
       Interpreter::Workspace workspace;
       std::vector<Observation> observations;
     };
-    std::vector<Worker> workers(threadCount(), {{}, std::vector<Observation>(values_.size())});
+    std::vector<Worker> workers(threadCount(), {{}, std::vector<Observation>(tracked_.size())});
     auto work = [&](int64_t sample, int index) {
       Worker &worker = workers[index];
-      interpreter_.run(samples.load(sample), worker.workspace,
-                       [&](Value value, const Tensor &tensor) {
-                         if (auto found = indices_.find(value); found != indices_.end())
-                           worker.observations[found->second] = Observation::of(tensor, method_);
-                       });
+      auto observer = [&](Value value, const Tensor &tensor) {
+        if (auto found = indices_.find(value); found != indices_.end()) {
+          const Tracked &tracked = tracked_[found->second];
+          worker.observations[found->second] =
+              Observation::of(tensor, tracked.method, tracked.floor);
+        }
+      };
+      interpreter_.run(samples.load(sample), worker.workspace, observer);
     };
     parallelForOrdered(samples.size(), work, [&](int64_t sample, int index) {
-      for (auto [value, statistics, observation] :
-           llvm::zip(values_, statistics_, workers[index].observations)) {
+      for (auto [tracked, observation] : llvm::zip(tracked_, workers[index].observations)) {
         if (!observation.finite)
           throw Error("cannot choose an integer range",
                       std::format("for sample '{}' its result is infinite or not a number",
                                   samples.name(sample)),
                       "check the preprocessing and the weights, or remove that sample")
-              .about(describeNode(value.getLoc()));
-        statistics.add(observation);
+              .about(describeNode(tracked.value.getLoc()));
+        tracked.statistics.add(observation);
       }
       if (progress)
         progress("Calibrating", sample + 1, samples.size());
@@ -89,29 +89,27 @@ public:
   }
 
   void setRanges() const {
-    std::vector<Range> ranges(values_.size());
-    for (Value value : values_)
-      // Nothing on the NPU reads an output again, so more bits cost only its store.
-      if (bitsOf(value) == 8 && isOnlyOutput(value))
-        annotate(value, npu::kBits, mlir::Builder(value.getContext()).getI64IntegerAttr(16));
-    parallelFor(std::ssize(values_), [&](int64_t i, int) {
-      bool whole = npu::isAccumulator(values_[i]) || hasExtremesPicked(values_[i]);
-      ranges[i] = statistics_[i].choose(whole ? RangeMethod::MinMax : method_, bitsOf(values_[i]));
+    std::vector<Range> ranges(tracked_.size());
+    parallelFor(std::ssize(tracked_), [&](int64_t i, int) {
+      ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, 8);
     });
-    for (auto [value, range] : llvm::zip(values_, ranges)) {
-      mlir::Builder builder(value.getContext());
-      auto bound = [&](double x) { return builder.getDenseF32ArrayAttr(static_cast<float>(x)); };
-      annotate(value, npu::kRange,
-               builder.getAttr<npu::RangeAttr>(bound(range.low), bound(range.high)));
-    }
+    for (auto [tracked, range] : llvm::zip(tracked_, ranges))
+      npu::setRange(tracked.value, range.low, range.high);
+    masks_.makeRoom();
   }
 
 private:
-  RangeMethod method_;
+  struct Tracked {
+    Value value;
+    RangeMethod method;
+    float floor;
+    Statistics statistics;
+  };
+
   Interpreter interpreter_;
-  std::vector<Value> values_;
+  Masks masks_;
+  std::vector<Tracked> tracked_;
   DenseMap<Value, size_t> indices_;
-  std::vector<Statistics> statistics_;
 };
 
 struct Calibrate : impl::CalibrateBase<Calibrate> {
@@ -135,6 +133,10 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
 };
 
 } // namespace
+
+bool needsSamples(func::FuncOp function) {
+  return llvm::any_of(npu::valuesOf(function), needsRange);
+}
 
 std::unique_ptr<Pass> createCalibrate(CalibrateOptions options, const Samples &samples,
                                       Progress progress) {

@@ -1,5 +1,6 @@
 #include "quant/encodings.h"
 
+#include "kernels/real.h"
 #include "runtime/ports.h"
 #include "support/error.h"
 
@@ -11,32 +12,6 @@ namespace dx {
 
 /// Keeps scales, and their products, far from zero.
 static constexpr double kNarrowestRange = 1e-20;
-
-static func::FuncOp ownerOf(BlockArgument argument) {
-  return cast<func::FuncOp>(argument.getOwner()->getParentOp());
-}
-
-static Attribute annotation(Value value, StringRef name) {
-  if (auto argument = dyn_cast<BlockArgument>(value))
-    return ownerOf(argument).getArgAttr(argument.getArgNumber(), name);
-  return value.getDefiningOp()->getAttr(name);
-}
-
-npu::RangeAttr rangeOf(Value value) {
-  return dyn_cast_if_present<npu::RangeAttr>(annotation(value, npu::kRange));
-}
-
-int bitsOf(Value value) {
-  auto bits = dyn_cast_if_present<IntegerAttr>(annotation(value, npu::kBits));
-  return bits ? static_cast<int>(bits.getInt()) : 8;
-}
-
-void annotate(Value value, StringRef name, Attribute attribute) {
-  if (auto argument = dyn_cast<BlockArgument>(value))
-    ownerOf(argument).setArgAttr(argument.getArgNumber(), name, attribute);
-  else
-    value.getDefiningOp()->setAttr(name, attribute);
-}
 
 npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
   npu::Encoding encoding{bits <= 8 ? DType::U8 : bits <= 16 ? DType::I16 : DType::I32};
@@ -50,7 +25,8 @@ npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
       high = 1;
     bool roomy = encoding.storage == DType::I32;
     // Scales are floats, as in ONNX, so that every reader of one gets the same value.
-    auto scale = static_cast<float>(roomy ? std::max(-low, high) * 0x1p-22 : (high - low) / steps);
+    auto scale = static_cast<float>(roomy ? std::ldexp(1, std::ilogb(std::max(-low, high)) - 25)
+                                          : (high - low) / steps);
     encoding.scales.push_back(scale);
     encoding.zeros.push_back(
         roomy ? 0 : static_cast<int32_t>(lowest + std::min(std::round(-low / scale), steps)));
@@ -59,13 +35,29 @@ npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
 }
 
 npu::Encoding annotatedEncoding(Value value) {
-  npu::RangeAttr range = rangeOf(value);
+  if (std::optional<npu::Encoding> fixed = npu::fixedEncodingOf(value))
+    return *fixed;
+  npu::RangeAttr range = npu::rangeOf(value);
   if (!range || (range.getLow().size() != 1 && range.getLow().size() != npu::channelsOf(value)))
     throw Error("it has no range, or not one for each channel", "", "run npu-calibrate first");
   std::vector<Range> ranges;
   for (auto [low, high] : llvm::zip(range.getLow().asArrayRef(), range.getHigh().asArrayRef()))
     ranges.push_back({low, high});
-  return encodingFor(ranges, bitsOf(value));
+  return encodingFor(ranges, npu::bitsOf(value));
+}
+
+Range extremesOf(const Tensor &tensor) {
+  auto [low, high, hasNan] = kernels::real::extremesOf(tensor);
+  return {hasNan ? NAN : low, high};
+}
+
+Range extremesOf(const npu::Encoding &encoding) {
+  return std::make_from_tuple<Range>(encoding.range());
+}
+
+bool isWhole(const Tensor &tensor) {
+  return llvm::all_of(tensor.values<float>(),
+                      [](float x) { return x == std::trunc(x) && std::abs(x) <= 0x1p24F; });
 }
 
 Tensor encode(const Tensor &tensor, const npu::Encoding &encoding) {

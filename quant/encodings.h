@@ -1,21 +1,33 @@
 // From ranges to scales and zero points.
 #pragma once
 
-#include "dialects/npu/types.h"
+#include "dialects/npu/annotations.h"
 #include "quant/statistics.h"
 
 namespace dx {
 
-/// The annotations of an op's result or of an argument.
-npu::RangeAttr rangeOf(mlir::Value value);
-int bitsOf(mlir::Value value);
-void annotate(mlir::Value value, llvm::StringRef name, mlir::Attribute attribute);
+/// A value of 32 bits is expected to stay within this many times its calibrated range.
+constexpr double kHeadroom = 4;
 
-/// Covers each range, and holds zero exactly. 8 and 16 bits are asymmetric; 32 have room to spare.
+/// Covers each range, and holds zero exactly. 8 and 16 bits are asymmetric. 32 have room to spare,
+/// and a power of two for their scale, so that they also hold whole numbers and halves exactly.
 npu::Encoding encodingFor(llvm::ArrayRef<Range> ranges, int bits);
+
+/// Whether a stored value gets an encoding of its own, and does not take over that of an operand.
+inline bool choosesEncoding(mlir::Value value) {
+  return npu::comesFromHost(value) ||
+         llvm::isa<npu::PointwiseOp, npu::ConcatOp, npu::SelectOp>(value.getDefiningOp());
+}
 
 /// The encoding that a value's annotations ask for. Throws if it has no range.
 npu::Encoding annotatedEncoding(mlir::Value value);
+
+/// The lowest and highest values that a float tensor has, or that an encoding can hold.
+Range extremesOf(const Tensor &tensor);
+Range extremesOf(const npu::Encoding &encoding);
+
+/// Whether each value of a float tensor is a whole number that a float holds exactly.
+bool isWhole(const Tensor &tensor);
 
 /// The stored form of a float tensor with channels last.
 Tensor encode(const Tensor &tensor, const npu::Encoding &encoding);

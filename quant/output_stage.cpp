@@ -65,17 +65,6 @@ Lines linesOf(const Meaning &meaning, const Stage &stage, size_t channels) {
   return lines;
 }
 
-Range rangeThrough(Range range, const Stage &stage) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  Range result{infinity, -infinity};
-  for (int64_t c = 0; std::cmp_less(c, std::max(stage.scale.size(), stage.bias.size())); ++c)
-    for (double end : {range.low, range.high}) {
-      double value = end * stage.scaleAt(c) + stage.biasAt(c);
-      result = {std::min(result.low, value), std::max(result.high, value)};
-    }
-  return result;
-}
-
 class StageQuantizer {
 public:
   StageQuantizer(const Stage &stage, const Meaning &input, const std::optional<Meaning> &addend,
@@ -97,6 +86,9 @@ public:
       directly(*bounds);
     else
       throughWorkingUnit(*bounds);
+    if (result_.overflows && bounds && saturates(*bounds) &&
+        (!stage_.addAfter || stage_.function.isIdentity()))
+      withBiasLast();
     return result_;
   }
 
@@ -140,12 +132,12 @@ private:
   }
 
   /// From working values, which stand for `value * unit + centre`, to the output.
-  void setOutputScale(double unit, double centre) {
+  void setOutputScale(double unit, double centre, const Stage &biased = {}) {
     Lines lines;
-    for (int64_t c = 0; c < std::ssize(output_.scales); ++c)
-      lines.push_back({unit, centre + zeroPointBias(c)});
+    for (int64_t c = 0; std::cmp_less(c, std::max(output_.scales.size(), biased.bias.size())); ++c)
+      lines.push_back({unit, centre + biased.biasAt(c) + zeroPointBias(c)});
     // A clamped value has 32 bits. An addend after it may bring a few more.
-    double added = std::max(-addendRange_.low, addendRange_.high) / unit;
+    double added = stage_.addAfter ? addendRange_.magnitude() / unit : 0;
     result_.outputScale =
         rescalesFor(lines, 0x1p31 + added, [&](int64_t c) { return output_.scale(c); });
   }
@@ -159,15 +151,33 @@ private:
       setClamp(bounds, output_.scale(0));
   }
 
+  double workingUnit(double bias = 0) const {
+    // An addend that the input cannot make up for, such as a mask, only saturates.
+    double useful = outputRange_.magnitude() + rangeThrough(input_.range, stage_).magnitude();
+    double added =
+        stage_.addAfter ? addendRange_.magnitude() : std::min(addendRange_.magnitude(), useful);
+    double largest = std::max(outputRange_.magnitude(), added);
+    return std::max({finestStep_ / 64,
+                     largest * (output_.storage == DType::I32 ? 0x1p-31 : 0x1p-26),
+                     bias * 0x1p-26});
+  }
+
   void throughWorkingUnit(std::pair<float, float> bounds) {
-    double largest =
-        std::max({-outputRange_.low, outputRange_.high, -addendRange_.low, addendRange_.high});
-    double unit =
-        std::max(finestStep_ / 64, largest * (output_.storage == DType::I32 ? 0x1p-31 : 0x1p-26));
+    double unit = workingUnit();
     setScale(linesOf(input_, stage_, 1), [&](int64_t) { return unit; });
     setClamp(bounds, unit);
     setAddendScale(unit);
     setOutputScale(unit, 0);
+  }
+
+  /// Working units are coarser than a long accumulator's, so an offset in them holds any bias.
+  void withBiasLast() {
+    auto [low, high] = std::ranges::minmax(stage_.bias);
+    double unit = workingUnit(Range{low, high}.magnitude());
+    result_ = {.settings = {.addAfter = stage_.addAfter, .zeroPoint = result_.settings.zeroPoint}};
+    setScale(linesOf(input_, {.scale = stage_.scale}, 1), [&](int64_t) { return unit; });
+    setAddendScale(unit);
+    setOutputScale(unit, 0, stage_);
   }
 
   void throughTable() {
@@ -199,8 +209,26 @@ private:
 
 } // namespace
 
+Range rangeThrough(Range range, const Stage &stage) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  Range result{infinity, -infinity};
+  for (int64_t c = 0; std::cmp_less(c, std::max(stage.scale.size(), stage.bias.size())); ++c)
+    for (double end : {range.low, range.high}) {
+      double value = end * stage.scaleAt(c) + stage.biasAt(c);
+      result = {std::min(result.low, value), std::max(result.high, value)};
+    }
+  return result;
+}
+
 IntegerStage quantizeStage(const Stage &stage, const Meaning &input,
                            const std::optional<Meaning> &addend, const Encoding &output) {
+  // A rescale rounds halves up, so it gives a floor exactly, which a table's slopes could not.
+  if (stage.function == call("floor", Formula()) && output.isWhole()) {
+    bool isWhole = input.scale(0) == 1 && std::abs(stage.scale[0]) == 1;
+    Stage rounding{.scale = stage.scale,
+                   .bias = {isWhole ? std::floor(stage.bias[0]) : stage.bias[0] - 0.5F}};
+    return StageQuantizer(rounding, input, addend, output).run();
+  }
   return StageQuantizer(stage, input, addend, output).run();
 }
 

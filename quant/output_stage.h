@@ -15,6 +15,9 @@ struct IntegerStage {
   bool overflows = false;
 };
 
+/// The values that the stage's scale and bias make of `range`.
+Range rangeThrough(Range range, const npu::Stage &stage);
+
 IntegerStage quantizeStage(const npu::Stage &stage, const Meaning &input,
                            const std::optional<Meaning> &addend, const npu::Encoding &output);
 

@@ -12,6 +12,9 @@ namespace dx {
 #define GEN_PASS_REGISTRATION
 #include "quant/passes.h.inc"
 
+/// Whether any range is still to be found on samples.
+bool needsSamples(mlir::func::FuncOp function);
+
 /// Calibrates on `samples`, which must outlive the pass, in place of the option's.
 std::unique_ptr<mlir::Pass> createCalibrate(CalibrateOptions options, const Samples &samples,
                                             Progress progress);

@@ -1,5 +1,36 @@
 include "mlir/Pass/PassBase.td"
 
+def FoldPixels : Pass<"npu-fold-pixels", "::mlir::func::FuncOp"> {
+  let summary = "Has an image reach the NPU as its exact pixels";
+  let description = [{
+    The input is `scale * pixel + bias`. It gets that scale and the nearest zero point, so that its
+    stored bytes are the pixels. What the zero point misses, under half a step, becomes the port's
+    offset and is added back on the NPU: in a convolution's bias, where there is one.
+  }];
+  let options = [
+    ListOption<"scale", "scale", "double", "One, or one for each channel">,
+    ListOption<"bias", "bias", "double", "As many as there are scales">,
+    Option<"axisFromEnd", "axis-from-end", "size_t", "0", "The channels' axis in the model">];
+}
+
+def ChooseBits : Pass<"npu-choose-bits", "::mlir::func::FuncOp"> {
+  let summary = "Decides which tensors have more than 8 bits";
+  let description = [{
+    A stage that only asks for more bits, or for an encoding, hands that wish to whatever gives its
+    input, and goes. Tensors get 16 bits where no matrix product comes after them, and inputs where
+    none reads them. A steep function that only scales something keeps its 32.
+  }];
+}
+
+def BoundRanges : Pass<"npu-bound-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Finds ranges without samples, in a model that is quantized already";
+  let description = [{
+    The model's own encodings bound the tensors between them, which get 16 bits. It does nothing if
+    an input is unbounded, or if a matrix product reads the unquantized result of another: such
+    bounds are too loose.
+  }];
+}
+
 def Calibrate : Pass<"npu-calibrate", "::mlir::func::FuncOp"> {
   let summary = "Finds the range of each tensor on sample data";
   let description = [{
@@ -10,6 +41,15 @@ def Calibrate : Pass<"npu-calibrate", "::mlir::func::FuncOp"> {
   let options = [
     Option<"samples", "samples", "std::string", "", "A file or a folder of arrays">,
     Option<"method", "method", "std::string", "\"mse\"", "minmax, ema or mse">];
+}
+
+def SplitTables : Pass<"npu-split-tables", "::mlir::func::FuncOp"> {
+  let summary = "Follows a steep function with several tables";
+  let description = [{
+    Knots lie evenly, so one table is coarse where a root, a logarithm or 1 / x is steep. For an
+    argument of 32 bits, each table covers a part of the calibrated range, narrower towards zero,
+    and adds its share to the result of the one before.
+  }];
 }
 
 def Quantize : Pass<"npu-quantize", "::mlir::func::FuncOp"> {

@@ -16,47 +16,64 @@ namespace dx {
 static constexpr double kLongAccumulator = 0x1p22;
 
 void Quantizer::run() {
-  for (BlockArgument input : function_.getArguments()) {
-    setEncoding(input, annotatedEncoding(input));
-    function_.removeArgAttr(input.getArgNumber(), kRange);
-    function_.removeArgAttr(input.getArgNumber(), kBits);
-  }
+  for (BlockArgument input : function_.getArguments())
+    if (!isOnHost(input.getType()))
+      setEncoding(input, annotatedEncoding(input));
   for (Operation &op : llvm::make_early_inc_range(function_.getOps())) {
     builder_.setInsertionPoint(&op);
     location_ = op.getLoc();
     if (isa<func::ReturnOp>(op))
-      llvm::for_each(op.getOpOperands(), [&](OpOperand &output) { stored(output); });
+      storeForHost(&op);
     else if (!isa<ConstantOp>(op))
       atNode(&op, [&] { requireInterface<Quantizable>(&op, "quantization").quantize(*this); });
   }
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function_.front()))) {
-    op.removeAttr(kRange);
-    op.removeAttr(kBits);
+  llvm::for_each(valuesOf(function_), removeAnnotations);
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function_.front())))
     if (isOpTriviallyDead(&op))
       op.erase();
-  }
   updateSignature(function_);
   releaseUnusedBlobs(function_->getParentOp());
 }
 
-static Range finiteRangeOf(const Tensor &tensor) {
-  Range range;
-  for (float value : tensor.values<float>()) {
-    if (!std::isfinite(value))
-      throw Error("cannot choose an integer range",
-                  "one of its constants is infinite or not a number",
-                  "replace that value with a finite one");
-    range = {std::min<double>(range.low, value), std::max<double>(range.high, value)};
-  }
-  return range;
+void Quantizer::storeForHost(Operation *op) {
+  for (OpOperand &operand : op->getOpOperands())
+    if (!isOnHost(operand.get().getType()))
+      stored(operand);
+}
+
+/// Whole numbers stay exact if they fit. Where 16 bits are allowed, so are 32 for them.
+static Encoding constantEncoding(const Tensor &tensor, int bits) {
+  Range range = extremesOf(tensor);
+  if (!std::isfinite(range.width()))
+    throw Error("cannot choose an integer range",
+                "one of its constants is infinite or not a number",
+                "replace that value with a finite one");
+  bool exact = isWhole(tensor) && (bits > 8 || range.with({}).width() <= UINT8_MAX);
+  return exact ? Encoding::whole(std::llround(range.low), std::llround(range.high))
+               : encodingFor(range, bits);
+}
+
+/// What calibration saw of a value, or of the one whose elements it picks.
+static std::optional<Range> observedRange(Value value) {
+  while (!rangeOf(value) && onlyPicks(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  RangeAttr range = rangeOf(value);
+  if (!range)
+    return std::nullopt;
+  return Range{*llvm::min_element(range.getLow().asArrayRef()),
+               *llvm::max_element(range.getHigh().asArrayRef())};
 }
 
 Encoding Quantizer::stored(OpOperand &operand, int constantBits) {
   Value value = operand.get();
-  if (isFloat(value))
-    storeAs(operand, encodingFor(finiteRangeOf(constantOf(value)), constantBits));
-  else if (!isQuantized(value))
+  if (isFloat(value)) {
+    Tensor values = constantOf(value);
+    auto [low, high] = extremesOf(values);
+    storeAs(operand, constantEncoding(values, constantBits));
+    setRange(operand.get(), low, high);
+  } else if (!isQuantized(value)) {
     throw Error("it reads accumulators that have no output stage", "", "run npu-fuse first");
+  }
   return Encoding::of(operand.get());
 }
 
@@ -64,8 +81,14 @@ Encoding Quantizer::storedUniformly(OpOperand &operand, int constantBits) {
   Encoding encoding = stored(operand, constantBits);
   if (encoding.isUniform())
     return encoding;
-  auto [low, high] = encoding.range();
-  storeAs(operand, encodingFor(Range{low, high}, static_cast<int>(8 * bytesOf(encoding.storage))));
+  storeAs(operand,
+          encodingFor(extremesOf(encoding), static_cast<int>(8 * bytesOf(encoding.storage))));
+  return Encoding::of(operand.get());
+}
+
+Encoding Quantizer::storedNarrowly(OpOperand &operand, int constantBits) {
+  if (storedUniformly(operand, constantBits).storage == DType::I32)
+    storeAs(operand, encodingFor(meaningOf(operand.get()).range, 16));
   return Encoding::of(operand.get());
 }
 
@@ -79,11 +102,16 @@ void Quantizer::storeAs(OpOperand &operand, const Encoding &encoding) {
 }
 
 Encoding Quantizer::chooseEncoding(Value result) {
-  // A part of a concatenation is made in its final encoding, and so is rounded only once.
-  auto concat = result.hasOneUse() ? dyn_cast<ConcatOp>(*result.user_begin()) : nullptr;
-  if (!concat || bitsOf(concat) < bitsOf(result))
+  // A part of a concatenation or a choice is made in its final encoding, and so is rounded once.
+  if (!result.hasOneUse() || fixedEncodingOf(result))
     return annotatedEncoding(result);
-  return chooseEncoding(concat).slice(concat.getBoxes()[result.use_begin()->getOperandNumber()]);
+  Operation *user = *result.user_begin();
+  unsigned part = result.use_begin()->getOperandNumber();
+  auto concat = dyn_cast<ConcatOp>(user);
+  if (!(concat || (isa<SelectOp>(user) && part > 0)) || bitsOf(user->getResult(0)) < bitsOf(result))
+    return annotatedEncoding(result);
+  Encoding whole = chooseEncoding(user->getResult(0));
+  return concat ? whole.slice(concat.getBoxes()[part]) : whole;
 }
 
 void Quantizer::setEncoding(Value result, const Encoding &encoding) {
@@ -91,11 +119,9 @@ void Quantizer::setEncoding(Value result, const Encoding &encoding) {
 }
 
 void Quantizer::setAccumulator(Value result, Meaning meaning, bool wide) {
-  if (RangeAttr range = rangeOf(result)) {
+  if (std::optional<Range> seen = observedRange(result)) {
     // Inputs in use go further than samples do, and a table has knots to spare.
-    double low = *llvm::min_element(range.getLow().asArrayRef());
-    double high = *llvm::max_element(range.getHigh().asArrayRef());
-    meaning.range = {low - (high - low) / 4, high + (high - low) / 4};
+    meaning.range = {seen->low - seen->width() / 4, seen->high + seen->width() / 4};
   } else {
     double largest = meaning.bound * *llvm::max_element(meaning.scales);
     meaning.range = {-largest, largest};
@@ -109,13 +135,33 @@ Meaning Quantizer::meaningOf(Value value) const {
     return accumulators_.at(value);
   Encoding encoding = Encoding::of(value);
   auto [low, high] = encoding.range();
+  // 32 bits hold far more than they will get.
+  if (auto seen = encoding.storage == DType::I32 ? observedRange(value) : std::nullopt)
+    std::tie(low, high) =
+        std::pair(kHeadroom * std::min(seen->low, 0.0), kHeadroom * std::max(seen->high, 0.0));
   return {encoding.scales,
           {encoding.zeros.begin(), encoding.zeros.end()},
           static_cast<double>(std::max(-lowestOf(encoding.storage), highestOf(encoding.storage))),
           {low, high}};
 }
 
+/// Whether each stored integer would come out of the stage as it went in.
+static bool keepsIntegers(const Encoding &input, const Stage &stage, const Encoding &output) {
+  if (stage.addend || !stage.isUniform() || !stage.function.isIdentity() || !input.isUniform() ||
+      !output.isUniform() || input.storage != output.storage)
+    return false;
+  return llvm::all_of(
+      std::array{lowestOf(input.storage), highestOf(input.storage)}, [&](int64_t end) {
+        double real = static_cast<double>(end - input.zero(0)) * input.scale(0) * stage.scale[0] +
+                      stage.bias[0];
+        return std::abs(real / output.scale(0) + output.zero(0) - static_cast<double>(end)) < 0.25;
+      });
+}
+
 Value Quantizer::rescale(Value input, const Stage &stage, const Encoding &output) {
+  if (isQuantized(input) && keepsIntegers(Encoding::of(input), stage, output))
+    return builder_.create<ReshapeOp>(location_, output.type(builder_.getContext(), shapeOf(input)),
+                                      input);
   auto create = [&](Value from, Value added, const IntegerStage &integers, const Encoding &to) {
     auto list = [&](const Tensor &tensor) { return tensor ? constant(tensor) : nullptr; };
     std::array lists = {list(integers.scale), list(integers.addendScale), list(integers.table),

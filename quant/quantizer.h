@@ -27,12 +27,17 @@ public:
 
   void run();
 
-  /// These three make an operand stored integers, before its op: as it is, with one scale for all
+  /// These make an operand stored integers, before its op: as it is, with one scale for all
   /// channels, or with this encoding. Constants are quantized, and other values rescaled if need
   /// be.
   npu::Encoding stored(mlir::OpOperand &operand, int constantBits = 16);
   npu::Encoding storedUniformly(mlir::OpOperand &operand, int constantBits = 16);
+  /// Likewise uniformly, and with at most 16 bits.
+  npu::Encoding storedNarrowly(mlir::OpOperand &operand, int constantBits = 16);
   void storeAs(mlir::OpOperand &operand, const npu::Encoding &encoding);
+
+  /// Makes stored integers of the operands that the host reads from DRAM.
+  void storeForHost(mlir::Operation *op);
 
   /// The encoding that is best for a result that is about to be computed.
   npu::Encoding chooseEncoding(mlir::Value result);

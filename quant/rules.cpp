@@ -2,10 +2,9 @@
 #include "dialects/npu/models.h"
 #include "quant/passes.h"
 #include "quant/quantizer.h"
-#include "support/error.h"
-#include "support/parallel.h"
+#include "quant/weights.h"
 
-#include <Eigen/Core>
+#include <cmath>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -13,78 +12,38 @@ using namespace dx::npu;
 namespace dx {
 namespace {
 
-constexpr double kLargestWeight = 127;
-/// A bias and a sum each stay below this, so that together they fit 32 bits.
-constexpr double kAccumulatorLimit = 0x1p30;
-
 /// The distance between an encoding's lowest and highest integers.
 double spanOf(const Encoding &encoding) {
   return static_cast<double>(highestOf(encoding.storage) - lowestOf(encoding.storage));
 }
 
-/// Products take at most 16 bits.
-Encoding factor(Quantizer &quantizer, OpOperand &operand, bool uniform) {
-  Encoding encoding =
-      uniform ? quantizer.storedUniformly(operand, 8) : quantizer.stored(operand, 8);
-  if (bytesOf(encoding.storage) > 2)
-    throw Error("a matrix product cannot take 32 bits", "", "store its operand with 8 or 16 bits");
-  return encoding;
-}
-
-/// The bias of a convolution's output stage, as an amount that is added to its sums.
-double biasOf(const std::optional<Stage> &stage, int64_t channel) {
-  return stage && stage->scaleAt(channel) != 0 ? stage->biasAt(channel) / stage->scaleAt(channel)
-                                               : 0;
+/// The bias of a convolution's output stage, as amounts that are added to its sums.
+std::vector<double> biasesOf(ConvOp op) {
+  std::vector<double> biases(channelsOf(op));
+  if (auto user = op->hasOneUse() ? dyn_cast<PointwiseOp>(*op->user_begin()) : nullptr) {
+    Stage stage = Stage::of(user);
+    for (int64_t c = 0; c < channelsOf(op); ++c)
+      biases[c] = stage.scaleAt(c) == 0 ? 0 : stage.biasAt(c) / stage.scaleAt(c);
+  }
+  return biases;
 }
 
 void quantize(ConvOp op, Quantizer &quantizer) {
-  Encoding input = factor(quantizer, op.getInputMutable(), /*uniform=*/false);
-  Tensor weights = constantOf(op.getWeights());
-  int64_t outputs = weights.size(0);
-  int64_t inputs = weights.channels();
-  int64_t groupOutputs = outputs / op.getGroups();
-  auto user = op->hasOneUse() ? dyn_cast<PointwiseOp>(*op->user_begin()) : nullptr;
-  std::optional<Stage> stage = user ? std::optional(Stage::of(user)) : std::nullopt;
-  // Weights absorb the ratios between their input channels' scales.
-  double inputScale = *llvm::max_element(input.scales);
-  Eigen::ArrayXf ratios(channelsOf(op.getInput()));
-  for (int64_t c = 0; c < ratios.size(); ++c)
-    ratios[c] = static_cast<float>(input.scale(c) / inputScale);
-
-  Tensor integers(DType::I8, weights.shape());
-  Encoding encoding{DType::I8, std::vector<double>(outputs), std::vector<int32_t>(outputs)};
-  std::vector<double> magnitudes(outputs);
-  int64_t depth = weights.size() / outputs;
-  parallelFor(outputs, [&](int64_t c, int) {
-    Eigen::ArrayXXf row =
-        Eigen::Map<Eigen::ArrayXXf>(weights.data<float>() + c * depth, inputs, depth / inputs)
-            .colwise() *
-        ratios.segment(c / groupOutputs * inputs, inputs);
-    double total = row.abs().sum();
-    if (!std::isfinite(total + biasOf(stage, c)))
-      throw Error("its weights are infinite or not numbers", "", "export the model again");
-    // A coarser scale keeps a large bias, or a very long sum, within the accumulator.
-    double scale = std::max({row.abs().maxCoeff() / kLargestWeight,
-                             std::abs(biasOf(stage, c)) / inputScale / kAccumulatorLimit,
-                             total * 255 / kAccumulatorLimit, 1e-30});
-    encoding.scales[c] = static_cast<float>(scale);
-    row = (row / static_cast<float>(scale)).rint();
-    Eigen::Map<Eigen::Array<int8_t, -1, 1>>(integers.data<int8_t>() + c * depth, depth) =
-        row.reshaped().cast<int8_t>();
-    magnitudes[c] = row.abs().sum();
-  });
-  op.getWeightsMutable().assign(
-      quantizer.constant(integers, encoding.type(op.getContext(), weights.shape(), 0)));
-
-  Meaning sums{.scales = encoding.scales, .bound = *llvm::max_element(magnitudes) * spanOf(input)};
-  for (double &scale : sums.scales)
-    scale *= inputScale;
-  quantizer.setAccumulator(op, sums, bytesOf(input.storage) > 1);
+  Encoding input = quantizer.stored(op.getInputMutable(), 8);
+  if (input.storage == DType::I32)
+    input = quantizer.storedNarrowly(op.getInputMutable());
+  Weights weights =
+      quantizeWeights(constantOf(op.getWeights()), op.getGroups(), input, biasesOf(op));
+  op.getWeightsMutable().assign(quantizer.constant(
+      weights.integers, weights.encoding.type(op.getContext(), weights.integers.shape(), 0)));
+  quantizer.setAccumulator(
+      op, {.scales = weights.sumScales, .bound = weights.largestSum * spanOf(input)},
+      bytesOf(input.storage) + bytesOf(weights.integers.type()) > 2);
 }
 
 void quantize(MatMulOp op, Quantizer &quantizer) {
-  Encoding lhs = factor(quantizer, op.getLhsMutable(), /*uniform=*/true);
-  Encoding rhs = factor(quantizer, op.getRhsMutable(), /*uniform=*/true);
+  Encoding lhs = quantizer.storedNarrowly(op.getLhsMutable(), 8);
+  Encoding rhs = quantizer.storedNarrowly(op.getRhsMutable(), 8);
   double bound = spanOf(lhs) * spanOf(rhs) * static_cast<double>(channelsOf(op.getLhs()));
   quantizer.setAccumulator(op, {.scales = {lhs.scale(0) * rhs.scale(0)}, .bound = bound},
                            bytesOf(lhs.storage) + bytesOf(rhs.storage) > 2);
@@ -111,17 +70,78 @@ void quantize(ReduceOp op, Quantizer &quantizer) {
     quantizer.stored(op.getInputMutable());
   else
     quantizer.storedUniformly(op.getInputMutable());
-  setFolded(quantizer, op, op.getInput(), op.getCount());
+  if (op.getCombine() == Combine::ArgMax)
+    quantizer.setAccumulator(op, {.scales = {1}, .bound = static_cast<double>(op.getCount())},
+                             false);
+  else
+    setFolded(quantizer, op, op.getInput(), op.getCount());
+}
+
+void quantize(ResizeOp op, Quantizer &quantizer) {
+  constexpr double one = 1 << 14;
+  if (quantizer.stored(op.getInputMutable()).storage == DType::I32)
+    quantizer.storedNarrowly(op.getInputMutable());
+  Tensor weights = constantOf(op.getWeights());
+  Tensor integers(DType::I16, weights.shape());
+  double largest = 0;
+  for (int64_t row = 0; row < weights.size(0); ++row) {
+    // Rounding the running sum, and not each weight, leaves every row a total of exactly one.
+    double sum = 0;
+    double magnitude = 0;
+    for (auto [weight, integer] : llvm::zip(weights.slice(0, row, 1).values<float>(),
+                                            integers.slice(0, row, 1).values<int16_t>())) {
+      double before = std::round(std::exchange(sum, sum + weight * one));
+      integer = static_cast<int16_t>(std::round(sum) - before);
+      magnitude += std::abs(integer);
+    }
+    largest = std::max(largest, magnitude);
+  }
+  op.getWeightsMutable().assign(quantizer.constant(
+      integers, Encoding{DType::I16, {1 / one}, {0}}.type(op.getContext(), weights.shape())));
+  Meaning sums = quantizer.meaningOf(op.getInput());
+  for (auto [scale, zero] : llvm::zip(sums.scales, sums.zeros))
+    std::tie(scale, zero) = std::pair(scale / one, zero * one);
+  sums.bound *= largest;
+  quantizer.setAccumulator(op, sums, sums.bound >= 0x1p31);
+}
+
+bool holdsWholeNumbers(Value value) {
+  return isFloat(value) ? isWhole(constantOf(value)) : Encoding::of(value).isWhole();
+}
+
+/// Gives both operands one scale, so fine that rounding to it hardly ever decides.
+void storeForComparison(BinaryOp op, Quantizer &quantizer) {
+  if (llvm::all_of(op.getOperands(), holdsWholeNumbers)) {
+    for (OpOperand &side : op->getOpOperands())
+      quantizer.stored(side);
+    return;
+  }
+  // Constants have no say, as they may be as large as a mask. Saturated, they still compare right.
+  Encoding shared{DType::I32, {0}, {0}};
+  for (Value side : llvm::make_filter_range(op.getOperands(), isQuantized)) {
+    Encoding own = Encoding::of(side);
+    if (own.storage != DType::I32 || own.isWhole())
+      own = encodingFor(quantizer.meaningOf(side).range, 32);
+    shared.scales[0] = std::max(shared.scales[0], *llvm::max_element(own.scales));
+  }
+  for (OpOperand &side : op->getOpOperands())
+    quantizer.storeAs(side, shared);
 }
 
 void quantize(BinaryOp op, Quantizer &quantizer) {
+  if (isComparison(op.getCombine())) {
+    storeForComparison(op, quantizer);
+    return quantizer.setAccumulator(op, {.scales = {1}, .bound = 1}, false);
+  }
   Encoding lhs = quantizer.storedUniformly(op.getLhsMutable());
   Encoding rhs = quantizer.storedUniformly(op.getRhsMutable());
+  if (op.getCombine() == Combine::Mul && rhs.storage == DType::I32)
+    lhs = quantizer.storedNarrowly(op.getLhsMutable());
   Meaning result{.scales = {lhs.scale(0) * rhs.scale(0)}, .bound = spanOf(lhs) * spanOf(rhs)};
   if (op.getCombine() != Combine::Mul) {
     // The others need one scale, and 16 bits hold both operands with little loss.
-    Range both{std::min(lhs.range().first, rhs.range().first),
-               std::max(lhs.range().second, rhs.range().second)};
+    Range both =
+        quantizer.meaningOf(op.getLhs()).range.with(quantizer.meaningOf(op.getRhs()).range);
     Encoding shared = lhs.matches(rhs) ? lhs : encodingFor(both, 16);
     quantizer.storeAs(op.getLhsMutable(), shared);
     quantizer.storeAs(op.getRhsMutable(), shared);
@@ -134,8 +154,9 @@ void quantize(PointwiseOp op, Quantizer &quantizer) {
   for (OpOperand &operand : op->getOpOperands())
     if (operand.getOperandNumber() > 0 || !isAccumulator(operand.get()))
       quantizer.stored(operand);
-  op->replaceAllUsesWith(ValueRange(
-      quantizer.rescale(op->getOperand(0), Stage::of(op), quantizer.chooseEncoding(op))));
+  Value result = quantizer.rescale(op->getOperand(0), Stage::of(op), quantizer.chooseEncoding(op));
+  result.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  op->replaceAllUsesWith(ValueRange(result));
   op->erase();
 }
 
@@ -161,26 +182,66 @@ void quantize(Op op, Quantizer &quantizer) {
   quantizer.setEncoding(op, result ? *result : quantizer.storedUniformly(op.getInputMutable()));
 }
 
-/// The one encoding of all the parts that are not constants, if it holds the constants too.
-std::optional<Encoding> sharedEncoding(ConcatOp op) {
-  auto computed = llvm::make_filter_range(op.getParts(), isQuantized);
-  if (computed.empty() || !Encoding::of(*computed.begin()).isUniform())
-    return std::nullopt;
-  Encoding first = Encoding::of(*computed.begin());
-  auto isHeld = [range = first.range()](float x) { return x >= range.first && x <= range.second; };
-  bool shared = llvm::all_of(op.getParts(), [&](Value part) {
-    return isFloat(part) ? llvm::all_of(constantOf(part).values<float>(), isHeld)
-                         : getElementTypeOrSelf(part) == getElementTypeOrSelf(*computed.begin());
-  });
-  return shared ? std::optional(first) : std::nullopt;
+/// The encoding of a result that is made of these parts: one that changes none of them, if there
+/// is one.
+Encoding encodingOfParts(Value result, ValueRange parts, Quantizer &quantizer) {
+  auto computed = llvm::make_filter_range(parts, isQuantized);
+  bool whole = llvm::all_of(parts, holdsWholeNumbers);
+  if (fixedEncodingOf(result))
+    return annotatedEncoding(result);
+  if (!computed.empty() && Encoding::of(*computed.begin()).isUniform()) {
+    Encoding first = Encoding::of(*computed.begin());
+    auto isHeld = [range = first.range()](float x) {
+      return x >= range.first && x <= range.second;
+    };
+    auto fits = [&](Value part) {
+      return isFloat(part) ? llvm::all_of(constantOf(part).values<float>(), isHeld)
+                           : getElementTypeOrSelf(part) == getElementTypeOrSelf(*computed.begin());
+    };
+    if (llvm::all_of(parts, fits) && whole == first.isWhole())
+      return first;
+  }
+  if (!whole)
+    return quantizer.chooseEncoding(result);
+  Range range;
+  for (Value part : parts)
+    range =
+        range.with(isFloat(part) ? extremesOf(constantOf(part)) : extremesOf(Encoding::of(part)));
+  return Encoding::whole(std::llround(range.low), std::llround(range.high));
 }
 
 void quantize(ConcatOp op, Quantizer &quantizer) {
-  std::optional<Encoding> shared = sharedEncoding(op);
-  Encoding encoding = shared ? *shared : quantizer.chooseEncoding(op);
+  Encoding encoding = encodingOfParts(op, op.getParts(), quantizer);
   for (auto [part, box] : llvm::zip(op->getOpOperands(), op.getBoxes()))
     quantizer.storeAs(part, encoding.slice(box));
   quantizer.setEncoding(op, encoding);
+}
+
+void quantize(SelectOp op, Quantizer &quantizer) {
+  quantizer.storeAs(op.getConditionMutable(), Encoding::whole(0, 1));
+  Encoding encoding = encodingOfParts(op, op.getOperands().drop_front(), quantizer);
+  if (!encoding.isUniform())
+    encoding = annotatedEncoding(op);
+  quantizer.storeAs(op.getOnTrueMutable(), encoding);
+  quantizer.storeAs(op.getOnFalseMutable(), encoding);
+  quantizer.setEncoding(op, encoding);
+}
+
+void quantize(GatherOp op, Quantizer &quantizer) {
+  quantizer.storeAs(op.getIndicesMutable(), Encoding::whole());
+  quantizer.setEncoding(op, quantizer.stored(op.getInputMutable()));
+}
+
+void quantize(FilterOp op, Quantizer &quantizer) {
+  quantizer.storeAs(op.getInputMutable(), Encoding::whole());
+  quantizer.setEncoding(op, Encoding::whole());
+}
+
+void quantize(HostOp op, Quantizer &quantizer) {
+  quantizer.storeForHost(op);
+  for (Value result : op.getOutputs())
+    if (!isOnHost(result.getType()))
+      quantizer.setEncoding(result, annotatedEncoding(result));
 }
 
 template <class Op>
@@ -193,8 +254,9 @@ struct Model : Quantizable::ExternalModel<Model<Op>, Op> {
 } // namespace
 
 void registerQuantization(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PointwiseOp, PoolOp,
-               ReduceOp, ReshapeOp, SliceOp, TransposeOp>(registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, FilterOp, GatherOp, HostOp, MatMulOp,
+               PointwiseOp, PoolOp, ReduceOp, ReshapeOp, ResizeOp, SelectOp, SliceOp, TransposeOp>(
+      registry);
 }
 
 } // namespace dx

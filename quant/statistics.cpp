@@ -43,10 +43,11 @@ static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tenso
   return histogram;
 }
 
-Observation Observation::of(const Tensor &tensor, RangeMethod method) {
-  kernels::real::ChannelRanges channels = kernels::real::channelRanges(tensor);
-  Observation result{{*llvm::min_element(channels.low), *llvm::max_element(channels.high)},
-                     channels.finite};
+Observation Observation::of(const Tensor &tensor, RangeMethod method, float floor) {
+  auto [low, high, hasNan] = kernels::real::extremesOf(tensor, floor);
+  if (low > high)
+    low = kernels::real::extremesOf(tensor).low;
+  Observation result{{low, high}, !hasNan && std::isfinite(low) && std::isfinite(high)};
   if (method == RangeMethod::Mse)
     result.histogram = histogramOf(tensor);
   return result;
@@ -56,7 +57,7 @@ void Statistics::add(const Observation &observation) {
   Range range = observation.range;
   if (samples_++ == 0)
     extremes_ = average_ = range;
-  extremes_ = {std::min(extremes_.low, range.low), std::max(extremes_.high, range.high)};
+  extremes_ = extremes_.with(range);
   average_ = {std::lerp(range.low, average_.low, kDecay),
               std::lerp(range.high, average_.high, kDecay)};
   for (auto [bin, count] : observation.histogram)
@@ -94,8 +95,7 @@ Range Statistics::leastSquaredError(int bits) const {
 }
 
 Range Statistics::choose(RangeMethod method, int bits) const {
-  // Wide types round so finely that clipping can only lose.
-  if (method == RangeMethod::MinMax || bits > 8)
+  if (method == RangeMethod::MinMax)
     return extremes_;
   return method == RangeMethod::Ema ? average_ : leastSquaredError(bits);
 }

@@ -16,6 +16,10 @@ RangeMethod parseRangeMethod(const std::string &name);
 struct Range {
   double low = 0;
   double high = 0;
+
+  Range with(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
+  double width() const { return high - low; }
+  double magnitude() const { return std::max(-low, high); }
 };
 
 /// One tensor of one sample.
@@ -25,7 +29,8 @@ struct Observation {
   /// Bins by a float's leading bits. They need no range beforehand, and so one pass is enough.
   std::vector<std::pair<uint16_t, int64_t>> histogram;
 
-  static Observation of(const Tensor &tensor, RangeMethod method);
+  /// Values below `floor` do not count, if there are any others.
+  static Observation of(const Tensor &tensor, RangeMethod method, float floor);
 };
 
 class Statistics {

@@ -50,11 +50,7 @@ struct Curve {
 
 /// The arguments that the knots span.
 Range chooseDomain(const Curve &curve, Range arguments, double tolerance) {
-  // The second round finds detail that was too narrow for the first to see.
-  for (int round = 0; round < 2; ++round) {
-    arguments.low = curve.endOfFlat(arguments.low, arguments.high, tolerance);
-    arguments.high = curve.endOfFlat(arguments.high, arguments.low, tolerance);
-  }
+  arguments = changingDomain(curve.function, arguments, curve.limits, tolerance);
   double width = std::max({arguments.high - arguments.low, std::abs(arguments.high) * 1e-3, 1e-20});
   if (arguments.low > -width / kSegments || arguments.high < width / kSegments)
     return {arguments.high - width, arguments.high};
@@ -65,6 +61,16 @@ Range chooseDomain(const Curve &curve, Range arguments, double tolerance) {
 }
 
 } // namespace
+
+Range changingDomain(const Formula &function, Range arguments, Range results, double tolerance) {
+  Curve curve{function, results};
+  // The second round finds detail that was too narrow for the first to see.
+  for (int round = 0; round < 2; ++round) {
+    arguments.low = curve.endOfFlat(arguments.low, arguments.high, tolerance);
+    arguments.high = curve.endOfFlat(arguments.high, arguments.low, tolerance);
+  }
+  return arguments;
+}
 
 Table tabulate(const Formula &function, Range arguments, Range results, double tolerance) {
   // With a margin, the corner that the limits make lies where the output has saturated.

@@ -14,6 +14,10 @@ struct Table {
   double outputCentre;
 };
 
+/// The `arguments`, less any ends on which the function changes by no more than `tolerance` once it
+/// is kept within `results`.
+Range changingDomain(const Formula &function, Range arguments, Range results, double tolerance);
+
 /// Spends the knots on the `arguments` at which the function still changes by `tolerance`, and
 /// their bits on the `results` that can be stored.
 Table tabulate(const Formula &function, Range arguments, Range results, double tolerance);

@@ -12,8 +12,9 @@ namespace dx {
 struct OnnxSession::State {
   explicit State(Ort::Session opened) : session(std::move(opened)) {
     for (auto [index, name] : llvm::enumerate(session.GetInputNames()))
-      inputTypes[name] =
-          session.GetInputTypeInfo(index).GetTensorTypeAndShapeInfo().GetElementType();
+      if (Ort::TypeInfo info = session.GetInputTypeInfo(index);
+          info.GetONNXType() == ONNX_TYPE_TENSOR)
+        inputTypes[name] = info.GetTensorTypeAndShapeInfo().GetElementType();
   }
 
   Ort::Session session;
@@ -51,6 +52,21 @@ OnnxSession::OnnxSession(std::string_view model, const Path &folder)
         return std::make_shared<State>(
             Ort::Session(environment(), model.data(), model.size(), options(folder)));
       })) {}
+
+std::vector<OnnxSession::Inferred> OnnxSession::inferOutputs() const {
+  std::vector<Inferred> outputs(state_->session.GetOutputCount());
+  for (auto [index, output] : llvm::enumerate(outputs)) {
+    Ort::TypeInfo info = state_->session.GetOutputTypeInfo(index);
+    if (info.GetONNXType() != ONNX_TYPE_TENSOR)
+      continue;
+    auto tensor = info.GetTensorTypeAndShapeInfo();
+    output.type = tensor.GetElementType();
+    std::vector<int64_t> shape = tensor.GetShape();
+    if (tensor.HasShape() && llvm::all_of(shape, [](int64_t size) { return size >= 0; }))
+      output.shape = Dims(DimsRef(shape));
+  }
+  return outputs;
+}
 
 static Tensor tensorOf(const Ort::Value &value) {
   if (!value.IsTensor())

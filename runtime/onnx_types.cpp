@@ -45,6 +45,10 @@ static decltype(auto) withOnnxType(int type, Visit visit) {
   }
 }
 
+bool hasDType(int type) {
+  return llvm::is_contained({1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}, type);
+}
+
 int onnxTypeOf(DType type) { return std::array{2, 3, 5, 6, 7, 1, 9}.at(static_cast<size_t>(type)); }
 
 DType dtypeOfOnnx(int type) {

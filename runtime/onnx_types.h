@@ -6,6 +6,10 @@
 
 namespace dx {
 
+/// Whether the functions below take the type. Strings and numbers of under 8 bits are among the
+/// rest.
+bool hasDType(int type);
+
 /// The nearest DType: f32 for any real type, and a wider signed one for most unsigned types.
 DType dtypeOfOnnx(int type);
 /// The ONNX type that holds exactly `type`.

@@ -126,6 +126,11 @@ bool SampleFiles::areNamedFor(const Options &options, const Ports &inputs) {
   });
 }
 
+bool SampleFiles::includeArrays(const Options &options) {
+  std::error_code missing;
+  return fs::exists(options.path, missing) && llvm::any_of(findFiles(options), isArray);
+}
+
 int64_t SampleFiles::positionOf(int64_t index) const {
   return index * (files_.back().first + files_.back().count) / size_;
 }
@@ -236,9 +241,10 @@ std::vector<Tensor> RandomSamples::load(int64_t index) const {
   std::mt19937 random(index);
   std::normal_distribution<float> normal;
   std::vector<Tensor> tensors;
+  // Zeros and ones are valid as flags, as masks and as indices.
   for (const proto::Port &input : inputs_)
     for (float &value : tensors.emplace_back(DType::F32, portShape(input)).values<float>())
-      value = normal(random);
+      value = typeOf(input) == DType::F32 ? normal(random) : static_cast<float>(random() % 2);
   return tensors;
 }
 

@@ -50,6 +50,8 @@ public:
   /// Whether the first file is a .npz file with an array named for each of `inputs`.
   static bool areNamedFor(const Options &options, const Ports &inputs);
 
+  static bool includeArrays(const Options &options);
+
   int64_t size() const override { return size_; }
   std::vector<Tensor> load(int64_t index) const override;
   std::string name(int64_t index) const override;

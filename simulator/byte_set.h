@@ -14,6 +14,11 @@ inline Operand operandOf(const proto::Port &port) {
           .layout = Layout::rowMajor(storedShapeOf(port))};
 }
 
+/// Those of the ports that lie in DRAM.
+inline auto inDram(const Ports &ports) {
+  return llvm::make_filter_range(ports, [](const proto::Port &port) { return !port.on_host(); });
+}
+
 /// A set of the bytes that a program can write: its SRAMs, and its DRAM past the constants.
 class ByteSet {
 public:
@@ -25,6 +30,10 @@ public:
 
   void insert(const Operand &operand) {
     forEachRun(operand, [](auto &bits, unsigned begin, unsigned end) { bits.set(begin, end); });
+  }
+  void insert(const Ports &ports) {
+    for (const proto::Port &port : inDram(ports))
+      insert(operandOf(port));
   }
   void erase(const Operand &operand) {
     forEachRun(operand, [](auto &bits, unsigned begin, unsigned end) { bits.reset(begin, end); });

@@ -1,6 +1,7 @@
 #include "simulator/checks.h"
 
 #include "simulator/byte_set.h"
+#include "simulator/timing.h"
 #include "support/error.h"
 
 #include <bit>
@@ -106,9 +107,11 @@ static void checkPortRanges(const proto::Program &program) {
       std::cmp_less(program.dram_bytes(), program.constants().size()))
     throw Error(std::format("access out of range: the program asks for {} bytes of DRAM",
                             program.dram_bytes()));
-  for (const Ports *ports : {&program.inputs(), &program.outputs()})
-    for (const proto::Port &port : *ports) {
+  for (const Phase &phase : phasesOf(program, {}, {}))
+    for (const proto::Port &port : llvm::concat<const proto::Port>(phase.written, phase.read)) {
       checkPort(port);
+      if (port.on_host())
+        continue;
       Operand operand = operandOf(port);
       operand.slot = Slot::Output;
       if (std::optional<std::string> fault = rangeFault(program, operand))
@@ -136,8 +139,12 @@ void checkRaces(const proto::Program &program, llvm::ArrayRef<Instruction> instr
                 llvm::ArrayRef<size_t> order) {
   Knowledge knowledge(program, instructions);
   AccessLog log(knowledge.engines());
+  int phase = 0;
   for (size_t index : order) {
     const Instruction &instruction = instructions[index];
+    // A host graph waits for every command before it.
+    if (std::exchange(phase, instruction.phase) != instruction.phase)
+      log = AccessLog(knowledge.engines());
     const Command &command = instruction.command;
     const Knowledge::Clock &finished = knowledge.start(command, index);
     for (const Operand &operand : command.operands) {
@@ -164,22 +171,23 @@ void checkRaces(const proto::Program &program, llvm::ArrayRef<Instruction> instr
 void checkInitialised(const proto::Program &program, llvm::ArrayRef<Instruction> instructions,
                       llvm::ArrayRef<size_t> order) {
   ByteSet written(program);
-  for (const proto::Port &input : program.inputs())
-    written.insert(operandOf(input));
-  for (size_t index : order) {
-    const Command &command = instructions[index].command;
-    for (const Operand &operand : command.operands)
-      if (operand.slot != Slot::Output && !written.containsAll(operand))
-        throw Error("read of unwritten memory by " + describe(program, instructions[index]),
-                    std::format("its {} lies in {}", nameOf(operand.slot),
-                                describePlace(accessesOf(operand)[0])));
-    if (const Operand *output = command.find(Slot::Output))
-      written.insert(*output);
+  for (const Phase &phase : phasesOf(program, instructions, order)) {
+    written.insert(phase.written);
+    for (size_t index : phase.order) {
+      const Command &command = instructions[index].command;
+      for (const Operand &operand : command.operands)
+        if (operand.slot != Slot::Output && !written.containsAll(operand))
+          throw Error("read of unwritten memory by " + describe(program, instructions[index]),
+                      std::format("its {} lies in {}", nameOf(operand.slot),
+                                  describePlace(accessesOf(operand)[0])));
+      if (const Operand *output = command.find(Slot::Output))
+        written.insert(*output);
+    }
+    for (const proto::Port &output : inDram(phase.read))
+      if (!written.containsAll(operandOf(output)))
+        throw Error(
+            std::format("read of unwritten memory by the host, in output '{}'", output.name()));
   }
-  for (const proto::Port &output : program.outputs())
-    if (!written.containsAll(operandOf(output)))
-      throw Error(
-          std::format("read of unwritten memory by the host, in output '{}'", output.name()));
 }
 
 } // namespace dx

@@ -1,6 +1,7 @@
 #include "simulator/execution.h"
 
 #include "kernels/integer.h"
+#include "kernels/picking.h"
 #include "simulator/byte_set.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -48,6 +49,26 @@ Step copyStep(const Command &command) {
   };
 }
 
+/// For the commands that only pick or move values. Empty for the others.
+Step movingStep(const Command &command) {
+  if (command.opcode == Opcode::Select)
+    return [&command](const Memory &memory) {
+      auto view = [&](Slot slot) { return optionalView(memory, command, slot); };
+      kernels::select(view(Slot::Addend), view(Slot::Input), view(Slot::Other), view(Slot::Output));
+    };
+  if (command.opcode == Opcode::Gather)
+    return [&command](const Memory &memory) {
+      auto view = [&](Slot slot) { return optionalView(memory, command, slot); };
+      kernels::gather(view(Slot::Input), view(Slot::Other), view(Slot::Output));
+    };
+  if (command.opcode == Opcode::Filter)
+    return [&command](const Memory &memory) {
+      kernels::keepRows(memory.view(command.at(Slot::Input)), command.stage.low,
+                        memory.view(command.at(Slot::Output)));
+    };
+  return isDma(command.engine) || command.opcode == Opcode::Transpose ? copyStep(command) : Step();
+}
+
 std::vector<int32_t> zeroPoints(const Memory &memory, const Command &command) {
   Tensor list = optionalView(memory, command, Slot::ZeroPoints);
   if (!list)
@@ -92,6 +113,8 @@ struct Computation {
       kernels::pool(command.combine, input, command.window, zeroPoints(memory, command), to);
     else if (command.opcode == Opcode::Reduce)
       kernels::reduce(command.combine, input, to);
+    else if (command.opcode == Opcode::Resize)
+      kernels::resize(input, view(Slot::Other), to);
     else if (command.opcode == Opcode::Elementwise)
       kernels::elementwise(command.combine, input, static_cast<int32_t>(command.inputZero),
                            view(Slot::Other), static_cast<int32_t>(command.otherZero), to);
@@ -110,19 +133,20 @@ public:
     llvm::SmallVector<const Operand *, 2> reads;
   };
 
-  explicit Planner(const proto::Program &program) : memory_(program), varying_(program) {
-    for (const proto::Port &input : program.inputs())
-      varying_.insert(operandOf(input));
-  }
+  explicit Planner(const proto::Program &program) : memory_(program), varying_(program) {}
+
+  void hostWrites(const Ports &ports) { varying_.insert(ports); }
 
   Planned plan(const Command &command) {
-    Planned planned{{}, &command.at(Slot::Output)};
+    Planned planned{movingStep(command), &command.at(Slot::Output)};
     for (const Operand &operand : command.operands)
       if (operand.slot != Slot::Output)
         planned.reads.push_back(&operand);
-    bool moves = isDma(command.engine) || command.opcode == Opcode::Transpose;
-    planned.step = moves ? copyStep(command) : computationStep(command, planned);
-    if (moves && !varying_.containsAny(command.at(Slot::Input))) {
+    bool moves = planned.step != nullptr;
+    if (!moves)
+      planned.step = computationStep(command, planned);
+    if (moves &&
+        llvm::none_of(planned.reads, [&](auto *read) { return varying_.containsAny(*read); })) {
       planned.step(memory_);
       varying_.erase(*planned.output);
     } else {
@@ -155,7 +179,8 @@ private:
   std::shared_ptr<const T> prepare(const Command &command, llvm::ArrayRef<Slot> slots,
                                    Cache<T> &cache, T (*make)(const Memory &, const Command &),
                                    Planned &planned, DimsRef settings) {
-    std::string key = shapeText(settings);
+    std::string key(reinterpret_cast<const char *>(settings.data()),
+                    std::span(settings).size_bytes());
     for (Slot slot : slots) {
       const Operand *operand = command.find(slot);
       if (operand && varying_.containsAny(*operand))
@@ -182,34 +207,38 @@ private:
 
 } // namespace
 
-std::vector<Step> planExecution(const proto::Program &program,
-                                llvm::ArrayRef<Instruction> instructions,
-                                llvm::ArrayRef<size_t> order) {
+std::vector<std::vector<Step>> planExecution(const proto::Program &program,
+                                             llvm::ArrayRef<Instruction> instructions,
+                                             llvm::ArrayRef<Phase> phases) {
   Planner planner(program);
-  std::vector<Planner::Planned> plan;
-  for (size_t index : order) {
-    try {
-      if (instructions[index].command.opcode != Opcode::Nop)
-        plan.push_back(planner.plan(instructions[index].command));
-    } catch (const Error &error) {
-      throw error.about(describe(program, instructions[index]));
+  std::vector<std::vector<Planner::Planned>> plans(phases.size());
+  for (auto [phase, plan] : llvm::zip(phases, plans)) {
+    planner.hostWrites(phase.written);
+    for (size_t index : phase.order) {
+      try {
+        if (instructions[index].command.opcode != Opcode::Nop)
+          plan.push_back(planner.plan(instructions[index].command));
+      } catch (const Error &error) {
+        throw error.about(describe(program, instructions[index]));
+      }
     }
   }
 
-  // Backwards from the outputs, keep the steps whose results something reads.
+  // Backwards from what the host reads, keep the steps whose results something reads.
   ByteSet needed(program);
-  for (const proto::Port &output : program.outputs())
-    needed.insert(operandOf(output));
-  std::vector<Step> steps;
-  for (Planner::Planned &planned : llvm::reverse(plan)) {
-    if (!needed.containsAny(*planned.output))
-      continue;
-    needed.erase(*planned.output);
-    for (const Operand *read : planned.reads)
-      needed.insert(*read);
-    steps.push_back(std::move(planned.step));
+  std::vector<std::vector<Step>> steps(phases.size());
+  for (size_t phase = phases.size(); phase-- > 0;) {
+    needed.insert(phases[phase].read);
+    for (Planner::Planned &planned : llvm::reverse(plans[phase])) {
+      if (!needed.containsAny(*planned.output))
+        continue;
+      needed.erase(*planned.output);
+      for (const Operand *read : planned.reads)
+        needed.insert(*read);
+      steps[phase].push_back(std::move(planned.step));
+    }
+    std::ranges::reverse(steps[phase]);
   }
-  std::ranges::reverse(steps);
   return steps;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "support/tensor.h"
-#include "targets/encoding.h"
+#include "simulator/timing.h"
 
 #include <functional>
 
@@ -28,11 +27,11 @@ private:
 /// One command's work on memory.
 using Step = std::function<void(const Memory &)>;
 
-/// The work of one run, for instructions that passed the checks, in an order in which they can run.
+/// The work of each phase of a run, for instructions that passed the checks.
 /// What depends only on constants is done now: weights are followed through SRAM to the commands
 /// that use them and packed for this CPU, and loads that served only that are left out.
-std::vector<Step> planExecution(const proto::Program &program,
-                                llvm::ArrayRef<Instruction> instructions,
-                                llvm::ArrayRef<size_t> order);
+std::vector<std::vector<Step>> planExecution(const proto::Program &program,
+                                             llvm::ArrayRef<Instruction> instructions,
+                                             llvm::ArrayRef<Phase> phases);
 
 } // namespace dx

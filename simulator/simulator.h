@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/host_graph.h"
 #include "simulator/execution.h"
-#include "simulator/timing.h"
 
 namespace dx {
 
@@ -28,7 +28,9 @@ private:
   proto::Program program_;
   std::vector<Instruction> instructions_;
   Timing timing_;
-  std::vector<Step> steps_;
+  std::vector<Phase> phases_;
+  std::vector<std::vector<Step>> steps_;
+  std::vector<HostGraph> hostGraphs_;
 };
 
 } // namespace dx

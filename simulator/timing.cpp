@@ -50,17 +50,20 @@ public:
       : program_(program), target_(program.target()), instructions_(instructions),
         cores_(target_.cores()) {
     timing_.spans.resize(instructions.size());
-    for (auto [index, instruction] : llvm::enumerate(instructions)) {
-      Core &core = cores_[instruction.command.core];
-      if (instruction.position == 0)
-        core.fetched = core.queued = index;
-      core.end = index + 1;
-    }
+    for (auto [index, instruction] : llvm::enumerate(instructions))
+      if (Core &core = cores_[instruction.command.core]; instruction.position == 0)
+        core.fetched = core.queued = core.end = index;
   }
 
   Timing run() {
-    for (now_ = target_.dram_latency(); settle(), timing_.order.size() < instructions_.size();)
-      advance();
+    // The host's time is not modelled, so a phase starts as soon as the one before has ended.
+    size_t released = 0;
+    for (int phase = 0; released < instructions_.size(); ++phase) {
+      released += release(phase);
+      for (now_ = timing_.cycles + target_.dram_latency();
+           settle(), timing_.order.size() < released;)
+        advance();
+    }
     return std::move(timing_);
   }
 
@@ -72,6 +75,17 @@ private:
   };
 
   const Command &command(size_t index) const { return instructions_[index].command; }
+
+  /// Lets the cores fetch the commands of a phase, and counts them.
+  size_t release(int phase) {
+    size_t count = 0;
+    for (auto [number, core] : llvm::enumerate(cores_))
+      for (; core.end < instructions_.size() && instructions_[core.end].phase == phase &&
+             std::cmp_equal(command(core.end).core, number);
+           ++core.end)
+        ++count;
+    return count;
+  }
 
   void settle() {
     for (; !arrivals_.empty() && arrivals_.top().time <= now_; arrivals_.pop())
@@ -219,6 +233,18 @@ private:
 };
 
 } // namespace
+
+std::vector<Phase> phasesOf(const proto::Program &program, llvm::ArrayRef<Instruction> instructions,
+                            llvm::ArrayRef<size_t> order) {
+  std::vector<Phase> phases;
+  for (int i = 0; i <= program.host_size(); ++i) {
+    auto own = order.take_while([&](size_t index) { return instructions[index].phase == i; });
+    order = order.drop_front(own.size());
+    phases.push_back({i == 0 ? program.inputs() : program.host(i - 1).outputs(), own,
+                      i == program.host_size() ? program.outputs() : program.host(i).inputs()});
+  }
+  return phases;
+}
 
 Timing timeProgram(const proto::Program &program, llvm::ArrayRef<Instruction> instructions) {
   return Chip(program, instructions).run();

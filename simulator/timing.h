@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/ports.h"
 #include "targets/encoding.h"
 
 namespace dx {
@@ -23,6 +24,18 @@ struct Timing {
   /// In whole bursts, and with the register writes.
   int64_t dramBytes = 0;
 };
+
+/// A run alternates between the NPU and the host. In each phase the host first writes some ports,
+/// the commands run, and the host reads some ports.
+struct Phase {
+  const Ports &written;
+  llvm::ArrayRef<size_t> order;
+  const Ports &read;
+};
+
+/// One for each host graph, which follows it, and then a last one.
+std::vector<Phase> phasesOf(const proto::Program &program, llvm::ArrayRef<Instruction> instructions,
+                            llvm::ArrayRef<size_t> order);
 
 /// `instructions` come from decoding `program`. Throws if they deadlock.
 Timing timeProgram(const proto::Program &program, llvm::ArrayRef<Instruction> instructions);

@@ -36,7 +36,18 @@ struct StageSettings {
   bool operator==(const StageSettings &) const = default;
 };
 
-/// How the vector engine combines two values.
-enum class Combine : uint8_t { Add, Sub, Mul, Min, Max };
+/// How the vector engine combines values. Comparisons give 1 or 0, and ArgMax the position of the
+/// first of the largest.
+enum class Combine : uint8_t { Add, Sub, Mul, Min, Max, Greater, Equal, ArgMax };
+constexpr int kCombines = 8;
+
+/// Whether any number of values can be combined so, in any order.
+constexpr bool isFold(Combine combine) {
+  return combine == Combine::Add || combine == Combine::Min || combine == Combine::Max;
+}
+
+constexpr bool isComparison(Combine combine) {
+  return combine == Combine::Greater || combine == Combine::Equal;
+}
 
 } // namespace dx

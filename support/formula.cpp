@@ -48,6 +48,21 @@ constexpr std::array kFunctions = {
     DX_FUNCTION("tanh", 1, a.tanh()),
     DX_FUNCTION("sigmoid", 1, a.logistic()),
     DX_FUNCTION("softplus", 1, a.max(0.0F) + (-a.abs()).exp().log1p()),
+    DX_FUNCTION("sqrt", 1, a.sqrt()),
+    DX_FUNCTION("pow", 2, a.pow(b)),
+    DX_FUNCTION("floor", 1, a.floor()),
+    DX_FUNCTION("sin", 1, a.sin()),
+    DX_FUNCTION("cos", 1, a.cos()),
+    DX_FUNCTION("tan", 1, a.tan()),
+    DX_FUNCTION("asin", 1, a.asin()),
+    DX_FUNCTION("acos", 1, a.acos()),
+    DX_FUNCTION("atan", 1, a.atan()),
+    DX_FUNCTION("sinh", 1, a.sinh()),
+    DX_FUNCTION("cosh", 1, a.cosh()),
+    DX_FUNCTION("asinh", 1, a.asinh()),
+    DX_FUNCTION("acosh", 1, a.acosh()),
+    DX_FUNCTION("atanh", 1, a.atanh()),
+
 };
 
 #undef DX_FUNCTION

@@ -71,6 +71,9 @@ inline Formula operator*(const Formula &a, const Formula &b) {
 inline Formula operator/(const Formula &a, const Formula &b) {
   return Formula::call("div", {a, b});
 }
+inline Formula call(std::string_view function, const Formula &argument) {
+  return Formula::call(function, {argument});
+}
 inline Formula min(const Formula &a, const Formula &b) { return Formula::call("min", {a, b}); }
 inline Formula max(const Formula &a, const Formula &b) { return Formula::call("max", {a, b}); }
 inline Formula clamp(const Formula &x, const Formula &low, const Formula &high) {

@@ -51,11 +51,29 @@ inline Dims inverseOrder(DimsRef order) {
   return inverse;
 }
 
-/// The order that moves axis 1 to the end: NCHW to NHWC, for any rank from 2.
-inline Dims channelsLastOrder(size_t rank) {
+/// The order that moves one axis to another position, and keeps the order of the rest.
+inline Dims movingAxis(size_t rank, size_t from, size_t to) {
   Dims order = identityOrder(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, static_cast<int64_t>(from));
   return order;
+}
+
+/// The order that moves axis 1 to the end: NCHW to NHWC, for any rank from 2.
+inline Dims channelsLastOrder(size_t rank) { return movingAxis(rank, 1, rank - 1); }
+
+inline Dims joined(std::initializer_list<DimsRef> parts) {
+  Dims dims;
+  for (DimsRef part : parts)
+    dims.append(part.begin(), part.end());
+  return dims;
+}
+
+/// `dims` with one entry changed.
+inline Dims replaced(DimsRef dims, size_t axis, int64_t value) {
+  Dims result(dims);
+  result[axis] = value;
+  return result;
 }
 
 /// `shape` with axes of size 1 in front, up to `rank`.
@@ -65,11 +83,11 @@ inline Dims withRank(DimsRef shape, size_t rank) {
   return result;
 }
 
-/// Such as "1x3x224x224".
+/// Such as "1x3x224x224", with "?" for an open size.
 inline std::string shapeText(DimsRef shape) {
   std::string text;
   for (int64_t size : shape)
-    text += (text.empty() ? "" : "x") + std::to_string(size);
+    text += (text.empty() ? "" : "x") + (size < 0 ? "?" : std::to_string(size));
   return text.empty() ? "scalar" : text;
 }
 

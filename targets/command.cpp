@@ -5,18 +5,14 @@
 
 namespace dx {
 
-bool hasSlot(Engine engine, Slot slot) {
-  return isDma(engine) ? slot == Slot::Input || slot == Slot::Output
-                       : slot != Slot::Partial || engine == Engine::Matrix;
-}
-
 std::string_view nameOf(Engine engine) {
   return std::array{"load", "store", "matrix", "vector"}.at(static_cast<size_t>(engine));
 }
 
 std::string_view nameOf(Opcode opcode) {
   constexpr std::array<const char *, kOpcodes> names = {
-      "nop", "copy", "dense", "depthwise", "elementwise", "pool", "reduce", "transpose"};
+      "nop",    "copy",      "dense",  "depthwise", "elementwise", "pool",
+      "reduce", "transpose", "select", "resize",    "filter",      "gather"};
   return names.at(static_cast<size_t>(opcode));
 }
 
@@ -28,7 +24,8 @@ std::string_view nameOf(Slot slot) {
 }
 
 std::string_view nameOf(Combine combine) {
-  return std::array{"add", "sub", "mul", "min", "max"}.at(static_cast<size_t>(combine));
+  return std::array{"add", "sub", "mul", "min", "max", "greater", "equal", "argmax"}.at(
+      static_cast<size_t>(combine));
 }
 
 Operand Operand::list(Slot slot, int64_t count) {
@@ -51,6 +48,13 @@ Runs Operand::byteRuns() const {
   shape.push_back(bytesOf(type));
   strides.push_back(1);
   return Runs(Layout(shape, strides));
+}
+
+bool Command::hasSlot(Slot slot) const {
+  if (!isDma(engine))
+    return slot != Slot::Partial || engine == Engine::Matrix;
+  return slot == Slot::Input || slot == Slot::Output ||
+         (slot == Slot::Other && opcode == Opcode::Gather && engine == Engine::Load);
 }
 
 const Operand *Command::find(Slot slot) const {

@@ -12,15 +12,29 @@ namespace dx {
 enum class Engine : uint8_t { Load, Store, Matrix, Vector };
 constexpr int kEngines = 4;
 
-enum class Opcode : uint8_t { Nop, Copy, Dense, Depthwise, Elementwise, Pool, Reduce, Transpose };
-constexpr int kOpcodes = 8;
+enum class Opcode : uint8_t {
+  Nop,
+  Copy,
+  Dense,
+  Depthwise,
+  Elementwise,
+  Pool,
+  Reduce,
+  Transpose,
+  Select,
+  Resize,
+  Filter,
+  Gather
+};
+constexpr int kOpcodes = 12;
 
 /// What an operand is to its command. Those from ZeroPoints on are dense lists.
 enum class Slot : uint8_t {
   Input,
-  /// The weights of a product, or the second operand of an elementwise command.
+  /// Weights, a second operand, or a gather's indices.
   Other,
   Partial,
+  /// For a select, which has no output stage, the condition.
   Addend,
   Output,
   ZeroPoints,
@@ -33,7 +47,6 @@ constexpr int kSlots = 10;
 
 constexpr bool isList(Slot slot) { return slot >= Slot::ZeroPoints; }
 constexpr bool isDma(Engine engine) { return engine == Engine::Load || engine == Engine::Store; }
-bool hasSlot(Engine engine, Slot slot);
 
 std::string_view nameOf(Engine engine);
 std::string_view nameOf(Opcode opcode);
@@ -87,6 +100,8 @@ struct Command {
   llvm::SmallVector<int, kMaxWaits> waits;
   llvm::SmallVector<Signal, kMaxSignals> signals;
 
+  /// Whether the engine reads this slot's registers for this opcode.
+  bool hasSlot(Slot slot) const;
   const Operand *find(Slot slot) const;
   const Operand &at(Slot slot) const { return *find(slot); }
   void add(Operand operand);

@@ -30,7 +30,9 @@ public:
     if (!fault_ && command_.opcode != Opcode::Nop)
       checkOperands();
     if (!fault_ && command_.opcode != Opcode::Nop)
-      isDma(command_.engine) ? checkTransfer() : checkComputation();
+      is(Opcode::Gather)       ? checkGather()
+      : isDma(command_.engine) ? checkTransfer()
+                               : checkComputation();
     return fault_;
   }
 
@@ -41,6 +43,7 @@ private:
   }
   bool has(Slot slot) const { return command_.find(slot) != nullptr; }
   bool is(Opcode opcode) const { return command_.opcode == opcode; }
+  DType type(Slot slot) const { return command_.at(slot).type; }
   bool isProduct() const { return is(Opcode::Dense) || is(Opcode::Depthwise); }
   const Layout &layout(Slot slot) const { return command_.at(slot).layout; }
   static bool isContiguous(const Layout &view, size_t axis) {
@@ -49,9 +52,10 @@ private:
 
   void checkSlots() {
     Engine engine = command_.engine;
-    require(is(Opcode::Nop) ||
-                (isDma(engine) ? is(Opcode::Copy) : isProduct() == (engine == Engine::Matrix)),
-            "the engine does not have this opcode");
+    bool isOwn = is(Opcode::Gather) ? engine == Engine::Load
+                 : isDma(engine)    ? is(Opcode::Copy)
+                                    : isProduct() == (engine == Engine::Matrix);
+    require(is(Opcode::Nop) || isOwn, "the engine does not have this opcode");
     require(command_.waits.size() <= kMaxWaits && command_.signals.size() <= kMaxSignals,
             "a command has at most four waits and four signals");
     for (int semaphore : command_.waits)
@@ -59,12 +63,14 @@ private:
     for (Signal signal : command_.signals)
       require(signal.semaphore >= 0 && signal.semaphore < kSemaphores, "a core has 64 semaphores");
     for (const Operand &operand : command_.operands)
-      require(hasSlot(engine, operand.slot) && !is(Opcode::Nop),
+      require(command_.hasSlot(operand.slot) && !is(Opcode::Nop),
               "is not an operand of this command", nameOf(operand.slot));
     require(is(Opcode::Nop) || (has(Slot::Input) && has(Slot::Output)),
             "it needs an input and an output");
-    require(has(Slot::Other) == (isProduct() || is(Opcode::Elementwise)),
-            "products and elementwise commands have a second operand, and no others");
+    bool takesTwo = isProduct() || is(Opcode::Elementwise) || is(Opcode::Select) ||
+                    is(Opcode::Resize) || is(Opcode::Gather);
+    require(has(Slot::Other) == takesTwo,
+            takesTwo ? "needs a second operand" : "has no second operand", nameOf(command_.opcode));
   }
 
   void checkOperands() {
@@ -90,10 +96,23 @@ private:
     }
   }
 
-  void checkSameElements() {
-    require(layout(Slot::Input).shape() == layout(Slot::Output).shape() &&
-                command_.at(Slot::Input).type == command_.at(Slot::Output).type,
+  /// With `rows`, the output has so many along axis 2, whatever the input has.
+  void checkSameElements(std::optional<int64_t> rows = std::nullopt) {
+    Dims shape = layout(Slot::Input).shape();
+    require(replaced(shape, 2, rows.value_or(shape[2])) == layout(Slot::Output).shape() &&
+                type(Slot::Input) == type(Slot::Output),
             "input and output must have one shape and type");
+  }
+
+  void checkGather() {
+    checkSameElements(layout(Slot::Other).size());
+    uint32_t own = 1U << command_.core;
+    require(command_.at(Slot::Input).cores == 0 && command_.at(Slot::Other).cores == own &&
+                command_.at(Slot::Output).cores == own,
+            "a gather reads DRAM, and has its indices and its output in its own SRAM");
+    require(type(Slot::Other) == DType::I32, "indices have 32 bits");
+    require(isContiguous(layout(Slot::Input), 3) && isContiguous(layout(Slot::Output), 3),
+            "a gather's rows are contiguous");
   }
 
   void checkTransfer() {
@@ -119,17 +138,49 @@ private:
       return;
     }
     checkStreams();
+    if (is(Opcode::Select))
+      return checkSelect();
+    if (is(Opcode::Filter))
+      return checkFilter();
     checkStage();
     if (isProduct() || is(Opcode::Pool))
       checkWindow();
     if (isProduct())
       checkProduct();
+    else if (is(Opcode::Resize))
+      checkResize();
     else
       checkVectorShapes();
   }
 
+  void checkSelect() {
+    checkSameElements();
+    require(layout(Slot::Other).shape() == layout(Slot::Output).shape() &&
+                type(Slot::Other) == type(Slot::Output),
+            "both choices must have the output's shape and type");
+    require(has(Slot::Addend) && command_.operands.size() == 4 && command_.stage == StageSettings(),
+            "a select has a condition, and no output stage");
+  }
+
+  void checkFilter() {
+    checkSameElements(layout(Slot::Input).size(2) + 1);
+    require(type(Slot::Input) == DType::I32 && command_.operands.size() == 2 &&
+                command_.stage == StageSettings{.low = command_.stage.low},
+            "a filter takes 32 bits, and has no output stage");
+  }
+
+  void checkResize() {
+    const Layout &taps = layout(Slot::Other);
+    int64_t rows = layout(Slot::Output).size(1);
+    require(replaced(layout(Slot::Input).shape(), 1, rows) == layout(Slot::Output).shape(),
+            "a resize changes only axis 1");
+    require(type(Slot::Other) == DType::I32 && taps.size(3) > 1 &&
+                taps.shape() == Dims{1, 1, rows, taps.size(3)},
+            "a resize needs a position and weights, of 32 bits, for each output row");
+  }
+
   void checkStreams() {
-    bool broadcasts = is(Opcode::Copy) || is(Opcode::Elementwise);
+    bool broadcasts = is(Opcode::Copy) || is(Opcode::Elementwise) || is(Opcode::Select);
     for (const Operand &operand : command_.operands) {
       if (isList(operand.slot))
         continue;
@@ -211,9 +262,10 @@ private:
               "the input's shape does not match the output's");
     require(!has(Slot::Other) || layout(Slot::Other).shape() == output.shape(),
             "the second operand's shape does not match the output's");
-    require(is(Opcode::Elementwise) ||
-                (command_.combine != Combine::Sub && command_.combine != Combine::Mul),
-            "pools and reductions take add, min or max");
+    require(command_.combine == Combine::ArgMax
+                ? is(Opcode::Reduce)
+                : is(Opcode::Elementwise) || isFold(command_.combine),
+            "pools and reductions take add, min or max, and only reductions take argmax");
   }
 
   const Command &command_;

@@ -23,7 +23,15 @@ static Runs transferRuns(const Command &command, Slot slot) {
   return {length, cropped(side, counts)};
 }
 
+/// Each row starts a burst, so that time does not depend on the indices.
+static int64_t gatheredBytes(const Target &target, const Operand &rows) {
+  int64_t count = rows.layout.size() / rows.layout.size(3);
+  return count * roundUp(rows.bytes() / count, target.dram_burst_bytes());
+}
+
 int64_t dramBytes(const Target &target, const Command &command) {
+  if (command.opcode == Opcode::Gather)
+    return gatheredBytes(target, command.at(Slot::Output));
   Slot slot = command.engine == Engine::Load ? Slot::Input : Slot::Output;
   const Operand &operand = command.at(slot);
   Runs runs = transferRuns(command, slot);
@@ -99,6 +107,8 @@ static int64_t vectorCycles(const Target &target, const Command &command) {
   auto widest = streamCost(target, output);
   if (command.opcode == Opcode::Pool)
     return widest.second * command.window.taps();
+  if (command.opcode == Opcode::Resize)
+    return widest.second * (command.at(Slot::Other).layout.size(3) - 1);
   for (Slot slot : {Slot::Input, Slot::Other})
     if (const Operand *stream = command.find(slot))
       widest = std::max(widest, streamCost(target, *stream));

@@ -49,7 +49,7 @@ public:
 
   void run() {
     enumeration("opcode", command_.opcode, kOpcodes);
-    enumeration("combine", command_.combine, static_cast<int>(Combine::Max) + 1);
+    enumeration("combine", command_.combine, kCombines);
     field("raw", command_.raw);
     semaphores();
     if (command_.opcode == Opcode::Nop)
@@ -57,7 +57,7 @@ public:
     if (!isDma(command_.engine))
       settings();
     for (int slot = 0; slot < kSlots; ++slot)
-      if (hasSlot(command_.engine, static_cast<Slot>(slot)))
+      if (command_.hasSlot(static_cast<Slot>(slot)))
         operand(static_cast<Slot>(slot));
   }
 
@@ -169,6 +169,15 @@ private:
   Owner owner_;
 };
 
+void checkHostPositions(const proto::Program &program) {
+  std::vector<int64_t> earlier(program.streams_size());
+  for (const proto::HostGraph &graph : program.host()) {
+    if (!std::ranges::equal(earlier, graph.commands_before(), std::less_equal()))
+      throw Error("the program's host graphs are not in the order of its streams");
+    llvm::copy(graph.commands_before(), earlier.begin());
+  }
+}
+
 void decodeStream(const proto::Program &program, int core, FieldTable &fields,
                   std::vector<Instruction> &instructions) {
   const proto::Stream &stream = program.streams(core);
@@ -189,6 +198,10 @@ void decodeStream(const proto::Program &program, int core, FieldTable &fields,
         Command{.core = core, .engine = *starts[index]},
         position < stream.layers_size() ? stream.layers(position) : program.layers_size(),
         std::exchange(writes, 0), position);
+    instruction.phase =
+        static_cast<int>(llvm::count_if(program.host(), [&](const proto::HostGraph &graph) {
+          return graph.commands_before(core) <= position;
+        }));
     ++position;
     Exchange(fields, registers, /*encodes=*/false, instruction.command).run();
     if (std::optional<std::string> fault = findFault(instruction.command))
@@ -230,10 +243,17 @@ void Encoder::append(Instruction instruction) {
   stream.add_layers(instruction.layer);
 }
 
+void Encoder::append(proto::HostGraph graph) {
+  for (const proto::Stream &stream : program_.streams())
+    graph.add_commands_before(stream.layers_size());
+  program_.mutable_host()->Add(std::move(graph));
+}
+
 std::vector<Instruction> decode(const proto::Program &program) {
   checkTarget(program.target());
   if (program.streams_size() != program.target().cores())
     throw Error("the program does not have one stream for each core");
+  checkHostPositions(program);
   FieldTable fields(program.target());
   std::vector<Instruction> instructions;
   for (int core = 0; core < program.streams_size(); ++core)

@@ -15,6 +15,8 @@ struct Instruction {
   int64_t writes = 0;
   /// Its position among its core's commands. Set by decoding.
   int64_t position = 0;
+  /// How many host graphs run before it. Set by decoding.
+  int phase = 0;
 };
 
 class FieldTable;
@@ -25,6 +27,8 @@ public:
   /// `program` has its target.
   explicit Encoder(proto::Program &program);
   void append(Instruction instruction);
+  /// The graph runs after the commands so far, and before the rest.
+  void append(proto::HostGraph graph);
 
 private:
   proto::Program &program_;

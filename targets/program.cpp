@@ -13,9 +13,9 @@ proto::Program readProgram(const Path &path) {
   if (program.target().cores() == 0)
     throw Error(summary, "it is not a .npu file, or is cut short at its start",
                 "give the .npu file that 'dx_com compile' wrote");
-  if (program.format_version() != kProgramFormatVersion)
+  if (program.format_version() < 1 || program.format_version() > kProgramFormatVersion)
     throw Error(summary,
-                std::format("it has format version {}, and this dx_com reads version {}",
+                std::format("it has format version {}, and this dx_com reads up to version {}",
                             program.format_version(), kProgramFormatVersion),
                 "use the dx_com that compiled it, or compile the model again");
   if (!parsed || program.constants_hash() != contentHash(program.constants()))

@@ -5,7 +5,8 @@
 
 namespace dx {
 
-constexpr uint32_t kProgramFormatVersion = 1;
+/// Each version so far only adds to the one before, so older files are read as they are.
+constexpr uint32_t kProgramFormatVersion = 2;
 
 /// Reads a .npu file, and refuses one that is damaged or of another format version.
 proto::Program readProgram(const Path &path);

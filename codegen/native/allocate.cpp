@@ -2,6 +2,8 @@
 #include "codegen/schedule/allocation.h"
 #include "codegen/schedule/nest.h"
 #include "dialects/diagnostics.h"
+#include "dialects/npu/types.h"
+#include "support/files.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -43,10 +45,11 @@ std::map<std::optional<uint32_t>, Buffers> findLifetimes(func::FuncOp function) 
 
 /// Places the constants from address 0, equal ones once. Returns where they end.
 int64_t placeConstants(func::FuncOp function) {
-  DenseMap<Attribute, int64_t> addresses;
+  std::map<std::string, int64_t> addresses;
   int64_t end = 0;
   for (auto constant : function.getOps<atom::ConstantOp>()) {
-    auto [entry, added] = addresses.try_emplace(constant.getValue(), end);
+    auto [entry, added] =
+        addresses.try_emplace(contentHash(npu::tensorOf(constant.getValue()).bytes()), end);
     constant.setAddress(entry->second);
     end += added ? roundUp(atom::bytesOf(constant), kAlignment) : 0;
   }

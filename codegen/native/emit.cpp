@@ -43,6 +43,24 @@ public:
     return view(location, value, placement);
   }
 
+  template <class Op>
+  void addPorts(Location location, const Lowering::Places &places, TypeRange types,
+                ArrayAttr attributes) {
+    for (auto [i, place, type] : llvm::enumerate(places, types))
+      builder.create<Op>(
+          location, place ? dramView(location, *place) : nullptr, cast<RankedTensorType>(type),
+          attributes ? cast<DictionaryAttr>(attributes[i]) : builder.getDictionaryAttr({}));
+  }
+
+  void callHost(const Lowering::HostCall &call) {
+    Location location = call.op->getLoc();
+    SmallVector<Value> views;
+    for (const std::optional<Placement> &place : call.places)
+      if (place)
+        views.push_back(dramView(location, *place));
+    builder.create<atom::HostOp>(location, views, npu::hostGraphOf(call.op).SerializeAsString());
+  }
+
   OpBuilder builder;
 
 private:
@@ -78,8 +96,13 @@ public:
     atom::Views views;
     for (const Operand &operand : command.operands) {
       auto slot = static_cast<size_t>(operand.slot);
-      views.at(slot) = atoms_.view(layer_.location, buffers.at(slot),
-                                   {.type = operand.type, .layout = operand.layout});
+      views.at(slot) =
+          operand.cores == 0
+              ? atoms_.dramView(
+                    layer_.location,
+                    layer_.table->home.slice(layer_.table->boxFor(tile)).with(operand.layout))
+              : atoms_.view(layer_.location, buffers.at(slot),
+                            {.type = operand.type, .layout = operand.layout});
     }
     atom::createCommand(atoms_.builder, layer_.location, command, views);
     if (!command.raw)
@@ -145,6 +168,14 @@ private:
   Value partial_;
 };
 
+void emitLayer(AtomBuilder &atoms, const Layer &layer, const Tiling &tiling, const Target &target) {
+  for (auto [core, tiles] : llvm::enumerate(distribute(layer.nest, tiling, target.cores()))) {
+    CoreEmitter emitter(atoms, layer, tiling, static_cast<int>(core));
+    for (const Box &tile : tiles)
+      emitter.emit(tile);
+  }
+}
+
 void emitFunction(func::FuncOp function, const Target &target) {
   Lowering lowering(function, target);
   ArrayRef<Layer> layers = lowering.layers();
@@ -155,24 +186,19 @@ void emitFunction(func::FuncOp function, const Target &target) {
 
   Region body;
   AtomBuilder atoms(function.getContext(), body.emplaceBlock(), lowering.buffers());
-  OpBuilder &builder = atoms.builder;
   Location location = function.getLoc();
-  auto orEmpty = [&](DictionaryAttr port) { return port ? port : builder.getDictionaryAttr({}); };
-  for (auto [i, input, type] : llvm::enumerate(lowering.inputs(), function.getArgumentTypes()))
-    builder.create<atom::InputOp>(location, atoms.dramView(location, input),
-                                  cast<RankedTensorType>(type),
-                                  orEmpty(function.getArgAttrDict(i)));
-  for (auto [layer, tiling] : llvm::zip(layers, tilings))
-    for (auto [core, tiles] : llvm::enumerate(distribute(layer.nest, tiling, target.cores()))) {
-      CoreEmitter emitter(atoms, layer, tiling, static_cast<int>(core));
-      for (const Box &tile : tiles)
-        emitter.emit(tile);
-    }
-  for (auto [i, output, type] : llvm::enumerate(lowering.outputs(), function.getResultTypes()))
-    builder.create<atom::OutputOp>(location, atoms.dramView(location, output),
-                                   cast<RankedTensorType>(type),
-                                   orEmpty(function.getResultAttrDict(i)));
-  builder.create<func::ReturnOp>(location);
+  atoms.addPorts<atom::InputOp>(location, lowering.inputs(), function.getArgumentTypes(),
+                                function.getArgAttrsAttr());
+  ArrayRef<Lowering::HostCall> calls = lowering.hostCalls();
+  for (size_t i = 0; i <= layers.size(); ++i) {
+    while (!calls.empty() && calls.front().layersBefore == i)
+      atoms.callHost(calls.consume_front());
+    if (i < layers.size())
+      emitLayer(atoms, layers[i], tilings[i], target);
+  }
+  atoms.addPorts<atom::OutputOp>(location, lowering.outputs(), function.getResultTypes(),
+                                 function.getResAttrsAttr());
+  atoms.builder.create<func::ReturnOp>(location);
 
   function.getBody().takeBody(body);
   function.removeArgAttrsAttr();

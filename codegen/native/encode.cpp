@@ -26,13 +26,29 @@ static void addMemory(func::FuncOp function, proto::Program &program) {
   program.set_dram_bytes(end);
 }
 
+static int64_t addressOf(Value view) {
+  return view.getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address;
+}
+
+static proto::HostGraph placedGraph(atom::HostOp op) {
+  proto::HostGraph graph;
+  if (!graph.ParseFromString(std::string_view(op.getGraph())))
+    throw Error("its graph is not a HostGraph");
+  auto view = op.getViews().begin();
+  for (proto::Port &port :
+       llvm::concat<proto::Port>(*graph.mutable_inputs(), *graph.mutable_outputs()))
+    if (!port.on_host())
+      port.set_address(addressOf(*view++));
+  return graph;
+}
+
 template <class Op>
 static void addPorts(func::FuncOp function,
                      google::protobuf::RepeatedPtrField<proto::Port> &ports) {
   for (Op op : function.getOps<Op>()) {
     proto::Port port = npu::portOf(op.getTensor(), op.getPort());
-    port.set_address(
-        op.getView().template getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address);
+    if (op.getView())
+      port.set_address(addressOf(op.getView()));
     ports.Add(std::move(port));
   }
 }
@@ -46,7 +62,12 @@ proto::Program encodeProgram(func::FuncOp function, const Target &target) {
 
   Encoder encoder(program);
   DenseMap<Location, uint32_t> layers;
-  for (auto op : function.getOps<atom::CommandOp>()) {
+  for (Operation &step : function.getOps()) {
+    if (auto host = dyn_cast<atom::HostOp>(step))
+      encoder.append(placedGraph(host));
+    auto op = dyn_cast<atom::CommandOp>(step);
+    if (!op)
+      continue;
     auto [layer, added] = layers.try_emplace(op.getLoc(), layers.size());
     if (added) {
       std::vector<std::string> names = nodeNames(op.getLoc());

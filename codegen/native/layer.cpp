@@ -25,7 +25,11 @@ public:
   }
 
   int64_t computeCycles(const Box &tile) const override {
-    return layer_.nest.onlyMoves ? 0 : cycles(target_, layer_.commandFor(tile));
+    if (layer_.nest.onlyMoves)
+      return 0;
+    Command command = layer_.commandFor(tile);
+    return usesDram(command) ? dramBytes(target_, command) / dramBytesPerCycle
+                             : cycles(target_, command);
   }
 
   int64_t transferBytes(const Stream &stream, DimsRef shape) const override {
@@ -74,7 +78,12 @@ Command Layer::commandFor(const Box &tile) const {
       {Slot::Output, result.raw ? nest.partialType.value() : nest.output.home.type, 1, 0, output});
   if (continues)
     result.add({Slot::Partial, nest.partialType.value(), 1, 0, output});
-  bool elementwise = command.opcode == Opcode::Copy || command.opcode == Opcode::Elementwise;
+  if (table)
+    result.add({Slot::Input, table->home.type, 0, 0,
+                lastFourAxes(table->home.slice(table->boxFor(tile)).layout)});
+
+  bool elementwise =
+      llvm::is_contained({Opcode::Copy, Opcode::Elementwise, Opcode::Select}, command.opcode);
   for (auto [slot, stream] : llvm::zip(slots, nest.inputs)) {
     if (result.raw && (slot == Slot::Addend || slot > Slot::ZeroPoints))
       continue;

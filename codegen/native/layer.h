@@ -19,6 +19,8 @@ struct Layer {
   std::vector<Slot> slots;
   /// The first input is an image, and each tile has its own padding.
   bool slidesWindows = false;
+  /// A gather's input, which it reads where it lies in DRAM.
+  std::optional<Stream> table;
 
   void addInput(Slot slot, Stream stream);
 

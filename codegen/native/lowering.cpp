@@ -16,21 +16,34 @@ static RescaleOp fusedStageOf(Operation *op) {
 }
 
 Lowering::Lowering(func::FuncOp function, const Target &target) : target_(target), op_(function) {
-  for (BlockArgument input : function.getArguments()) {
-    if (!isQuantized(input))
+  for (BlockArgument input : function.getArguments())
+    if (!isQuantized(input) && !isOnHost(input.getType()))
       throw Error("code generation takes integers", "", "run npu-quantize first");
-    inputs_.push_back(placementOf(input));
-  }
+  inputs_ = placesForHost(function.getArguments());
   for (Operation &op : function.front().without_terminator())
     if (!isa<ConstantOp>(op) && !fusedStageOf(&op))
       atNode(&op, [&] { lower(&op); });
   stage_ = nullptr;
-  for (Value output : function.front().getTerminator()->getOperands()) {
-    op_ = output.getDefiningOp() ? output.getDefiningOp() : function;
-    Placement placement = placementOf(output);
+  outputs_ = placesForHost(function.front().getTerminator()->getOperands());
+}
+
+Lowering::Places Lowering::placesForHost(ValueRange values) {
+  Places places(values.size());
+  for (auto [value, place] : llvm::zip(values, places)) {
+    if (isOnHost(value.getType()))
+      continue;
+    op_ = value.getDefiningOp() ? value.getDefiningOp() : op_;
+    Placement placement = placementOf(value);
     bool inPlace = isDense(placement.layout) && !buffers_[placement.buffer].value;
-    outputs_.push_back(inPlace ? placement : copyOf(placement));
+    place = inPlace ? placement : copyOf(placement);
   }
+  return places;
+}
+
+void Lowering::callHost(HostOp op) {
+  Places places = placesForHost(op.getInputs());
+  llvm::append_range(places, placesForHost(op.getOutputs()));
+  hostCalls_.push_back({op, std::move(places), layers_.size()});
 }
 
 void Lowering::lower(Operation *op) {
@@ -55,7 +68,7 @@ Placement Lowering::placementOf(Value value) {
   auto use =
       llvm::find_if(value.getUses(), [](OpOperand &use) { return isa<ConcatOp>(use.getOwner()); });
   Placement placement;
-  if (use == value.use_end() || constant || isa<BlockArgument>(value)) {
+  if (use == value.use_end() || constant || comesFromHost(value)) {
     placement =
         addBuffer(npu::dtypeOf(value), shapeOf(value), constant ? constant.getValue() : nullptr);
   } else {
@@ -126,16 +139,17 @@ Placement Lowering::copyOf(const Placement &from) {
   return copy;
 }
 
+Placement Lowering::constant(const Tensor &tensor) {
+  return addBuffer(tensor.type(), tensor.shape(), attributeOf(op_->getContext(), tensor));
+}
+
 void Lowering::addZeroPoints(Layer &layer, Value input, AxisMap channels) {
   Encoding encoding = Encoding::of(input);
   if (llvm::all_equal(encoding.zeros)) {
     layer.command.inputZero = encoding.zeros[0];
     return;
   }
-  Tensor zeros = Tensor::of<int32_t>(encoding.zeros);
-  layer.addInput(
-      Slot::ZeroPoints,
-      {addBuffer(zeros.type(), zeros.shape(), attributeOf(op_->getContext(), zeros)), {channels}});
+  layer.addInput(Slot::ZeroPoints, {constant(Tensor::of<int32_t>(encoding.zeros)), {channels}});
 }
 
 Placement Lowering::result() { return placementOf((stage_ ? stage_ : op_)->getResult(0)); }
@@ -203,7 +217,7 @@ void Lowering::addElementwise(Command command, ArrayRef<Placement> inputs, DimsR
     Stream input = followingLoops(views[i + 1]);
     if (layer.command.opcode == Opcode::Reduce)
       input = {views[i + 1], output.axes};
-    layer.addInput(i == 0 ? Slot::Input : Slot::Other, input);
+    layer.addInput(std::array{Slot::Input, Slot::Other, Slot::Addend}.at(i), input);
   }
   setLoops(layer.nest, output.home.layout.shape(), target_.vector_lanes());
   finish(layer, output, addend() ? std::optional(views.back()) : std::nullopt);

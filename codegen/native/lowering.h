@@ -16,13 +16,24 @@ public:
     mlir::Location location;
   };
 
+  /// Where some ports lie. Those on the host lie nowhere.
+  using Places = std::vector<std::optional<Placement>>;
+
+  struct HostCall {
+    npu::HostOp op;
+    /// Of its operands, and then of its results.
+    Places places;
+    size_t layersBefore;
+  };
+
   Lowering(mlir::func::FuncOp function, const Target &target);
 
   const Target &target() const { return target_; }
   llvm::ArrayRef<Buffer> buffers() const { return buffers_; }
   llvm::ArrayRef<Layer> layers() const { return layers_; }
-  llvm::ArrayRef<Placement> inputs() const { return inputs_; }
-  llvm::ArrayRef<Placement> outputs() const { return outputs_; }
+  llvm::ArrayRef<HostCall> hostCalls() const { return hostCalls_; }
+  const Places &inputs() const { return inputs_; }
+  const Places &outputs() const { return outputs_; }
 
   /// Where a value lies, or is to be written: in its place in a concatenation, if it has one.
   Placement placementOf(mlir::Value value);
@@ -33,6 +44,10 @@ public:
   /// A dense copy.
   Placement copyOf(const Placement &from);
 
+  /// Places a constant that no op gives.
+  Placement constant(const Tensor &tensor);
+
+  void callHost(npu::HostOp op);
   /// Starts a layer for the current op.
   Layer &addLayer(Command command);
   /// Gives the layer the zero points of its input, whose channels follow `channels`.
@@ -50,13 +65,16 @@ public:
 
 private:
   void lower(mlir::Operation *op);
+  /// Places for the host to write these values in, or to read them from.
+  Places placesForHost(mlir::ValueRange values);
   Placement addBuffer(DType type, DimsRef shape, mlir::ElementsAttr value = nullptr);
 
   const Target &target_;
   std::vector<Buffer> buffers_;
   std::vector<Layer> layers_;
-  std::vector<Placement> inputs_;
-  std::vector<Placement> outputs_;
+  std::vector<HostCall> hostCalls_;
+  Places inputs_;
+  Places outputs_;
   llvm::DenseMap<mlir::Value, Placement> placements_;
   /// The op that is being lowered, and the output stage that goes with it, if any.
   mlir::Operation *op_;

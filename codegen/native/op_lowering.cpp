@@ -150,6 +150,51 @@ void lower(RescaleOp op, Lowering &lowering) {
                           lowering.placementOf(op.getInput()), shapeOf(op));
 }
 
+void lower(SelectOp op, Lowering &lowering) {
+  lowering.addElementwise({.engine = Engine::Vector, .opcode = Opcode::Select},
+                          {lowering.placementOf(op.getOnTrue()),
+                           lowering.placementOf(op.getOnFalse()),
+                           lowering.placementOf(op.getCondition())},
+                          shapeOf(op));
+}
+
+void lower(ResizeOp op, Lowering &lowering) {
+  Layer &layer = lowering.addLayer({.engine = Engine::Vector, .opcode = Opcode::Resize});
+  DimsRef shape = shapeOf(op);
+  layer.nest.loops = {
+      {shape[0]}, {shape[1]}, {shape[2]}, {shape[3], lowering.target().vector_lanes()}};
+  layer.nest.firstChannelLoop = kGroup;
+  AxisMap rows{.loop = kRow, .span = channelsOf(op.getWeights()), .positions = op.getPositions()};
+  layer.addInput(Slot::Input,
+                 {lowering.placementOf(op.getInput()), {{kImage}, rows, {kColumn}, {kGroup}}});
+  layer.addInput(Slot::Other, {lowering.constant(rowsOf(op)), {{kRow}, {}}});
+  finishImage(lowering, layer, {kGroup});
+}
+
+void lower(GatherOp op, Lowering &lowering) {
+  enum : uint8_t { kTable, kIndex, kEntry };
+  Placement table = lowering.placementOf(op.getInput());
+  if (channelsOf(op) > 1 && table.layout.stride(kEntry) != 1)
+    table = lowering.copyOf(table);
+  Layer &layer = lowering.addLayer({.engine = Engine::Load, .opcode = Opcode::Gather});
+  DimsRef shape = shapeOf(op);
+  layer.nest.loops = {{shape[0]}, {shape[1]}, {shape[2], lowering.target().dram_burst_bytes()}};
+  layer.nest.firstChannelLoop = kEntry;
+  layer.table = {table, {{kTable}, {}, {kEntry}}};
+  layer.addInput(Slot::Other, {lowering.placementOf(op.getIndices()), {{kIndex}}});
+  lowering.finish(layer, {lowering.result(), {{kTable}, {kIndex}, {kEntry}}}, std::nullopt);
+}
+
+void lower(FilterOp op, Lowering &lowering) {
+  Layer &layer = lowering.addLayer(
+      {.engine = Engine::Vector, .opcode = Opcode::Filter, .stage = {.low = op.getThreshold()}});
+  layer.nest.loops = {{shapeOf(op)[0]}};
+  layer.addInput(Slot::Input, {lowering.placementOf(op.getInput()), {{0}, {}, {}}});
+  lowering.finish(layer, {lowering.result(), {{0}, {}, {}}}, std::nullopt);
+}
+
+void lower(HostOp op, Lowering &lowering) { lowering.callHost(op); }
+
 /// Whether loading the value through this view would break it into runs of single elements.
 bool scatters(Value value, const Layout &view) {
   Layout merged = view;
@@ -188,8 +233,9 @@ struct Model : Lowerable::ExternalModel<Model<Op>, Op> {
 } // namespace
 
 void registerLowering(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, MatMulOp, PoolOp, ReduceOp,
-               RescaleOp, ReshapeOp, SliceOp, TransposeOp>(registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, FilterOp, GatherOp, HostOp, MatMulOp,
+               PoolOp, ReduceOp, RescaleOp, ReshapeOp, ResizeOp, SelectOp, SliceOp, TransposeOp>(
+      registry);
 }
 
 } // namespace dx

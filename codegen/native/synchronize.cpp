@@ -20,8 +20,14 @@ class Synchronizer {
 public:
   explicit Synchronizer(func::FuncOp function) {
     int cores = 1;
-    for (auto op : function.getOps<atom::CommandOp>())
-      cores = std::max(cores, steps_.emplace_back(op, op.getCommand()).command.core + 1);
+    bool afterHost = false;
+    for (Operation &next : function.getOps()) {
+      afterHost |= isa<atom::HostOp>(next);
+      if (auto op = dyn_cast<atom::CommandOp>(next)) {
+        steps_.emplace_back(op, op.getCommand(), std::exchange(afterHost, false));
+        cores = std::max(cores, steps_.back().command.core + 1);
+      }
+    }
     engines_ = static_cast<size_t>(cores) * kEngines;
   }
 
@@ -29,6 +35,8 @@ public:
     AccessLog log(engines_);
     std::vector<Clock> clocks(engines_, Clock(engines_, -1));
     for (auto [index, step] : llvm::enumerate(steps_)) {
+      if (step.afterHost)
+        log = AccessLog(engines_);
       Clock &clock = clocks[step.command.queue()];
       clock[step.command.queue()] = static_cast<int64_t>(index);
       Clock needed = clock;
@@ -51,6 +59,8 @@ private:
   struct Step {
     atom::CommandOp op;
     Command command;
+    /// The host has just run, and so every earlier command has ended.
+    bool afterHost;
     Clock clock;
   };
 

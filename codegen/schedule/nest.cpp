@@ -4,6 +4,10 @@ namespace dx {
 
 std::pair<int64_t, int64_t> AxisMap::extent(const Box &tile) const {
   size_t outer = loop.value();
+  if (!positions.empty()) {
+    DimsRef own = positions.drop_front(tile.origin[outer]).take_front(tile.shape[outer]);
+    return {own.front(), own.back() + span - own.front()};
+  }
   return {tile.origin[outer] * step - pad + (inner ? tile.origin[*inner] : 0),
           (tile.shape[outer] - 1) * step + (inner ? tile.shape[*inner] : span)};
 }
@@ -22,9 +26,17 @@ Box Stream::boxFor(const Box &tile) const {
 
 Dims Stream::largestShape(DimsRef tile) const {
   Dims shape = home.layout.shape();
-  Box first = Box::whole(tile);
-  for (auto [map, size] : llvm::zip_equal(axes, shape))
-    size = map.loop ? std::min(size, map.extent(first).second) : size;
+  for (auto [map, size] : llvm::zip_equal(axes, shape)) {
+    if (!map.loop)
+      continue;
+    // Only with a list of positions do tiles differ.
+    Box box = Box::whole(tile);
+    int64_t largest = 0;
+    do
+      largest = std::max(largest, map.extent(box).second);
+    while ((box.origin[*map.loop] += tile[*map.loop]) < std::ssize(map.positions));
+    size = std::min(size, largest);
+  }
   return shape;
 }
 

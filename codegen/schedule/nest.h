@@ -34,6 +34,8 @@ struct AxisMap {
   int64_t pad = 0;
   /// A loop that walks those entries, as one walks the channels of a group.
   std::optional<size_t> inner;
+  /// If given, step `i` starts at this list's entry `i` instead. The list never falls.
+  DimsRef positions;
 
   /// The first entry that a tile needs, which may lie in the padding, and how many.
   std::pair<int64_t, int64_t> extent(const Box &tile) const;

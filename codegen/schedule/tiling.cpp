@@ -57,11 +57,6 @@ public:
   }
 
 private:
-  static Dims with(Dims tile, size_t loop, int64_t size) {
-    tile[loop] = size;
-    return tile;
-  }
-
   /// Cuts one loop by about half. The best cut saves much memory for few cycles.
   Estimate shrink(const Estimate &current) {
     std::optional<Estimate> best;
@@ -70,9 +65,9 @@ private:
       int64_t size = current.tiling.tile[loop];
       const auto *smaller =
           llvm::find_if(sizes, [&](int64_t other) { return 3 * other <= 2 * size; });
-      if (smaller == sizes.end() || !nest_.allows(with(current.tiling.tile, loop, *smaller)))
+      if (smaller == sizes.end() || !nest_.allows(replaced(current.tiling.tile, loop, *smaller)))
         continue;
-      Estimate next = estimate(with(current.tiling.tile, loop, *smaller));
+      Estimate next = estimate(replaced(current.tiling.tile, loop, *smaller));
       if (!best || burden(next) < burden(*best))
         best = next;
     }
@@ -86,7 +81,7 @@ private:
 
   Estimate retile(Estimate best, size_t loop) {
     for (int64_t size : sizes_[loop]) {
-      Dims tile = with(best.tiling.tile, loop, size);
+      Dims tile = replaced(best.tiling.tile, loop, size);
       if (!nest_.allows(tile))
         continue;
       const Estimate &next = estimate(tile);

@@ -37,7 +37,9 @@ LogicalResult ViewOp::verify() {
 
 template <class Op>
 static LogicalResult verifyPort(Op op) {
-  auto view = op.getView().template getDefiningOp<ViewOp>();
+  if (!op.getView() && npu::isOnHost(op.getTensor()))
+    return success();
+  auto view = op.getView() ? op.getView().template getDefiningOp<ViewOp>() : nullptr;
   if (!view || view.asOperand(Slot::Input).cores != 0 || !isDense(view.getLayout()) ||
       DimsRef(view.getLayout().shape()) != cast<ShapedType>(op.getTensor()).getShape())
     return op.emitOpError() << "needs a dense view of DRAM in the tensor's shape (port_c1)";
@@ -89,6 +91,14 @@ Command DmaOp::getCommand() {
   return command;
 }
 
+Command GatherOp::getCommand() {
+  Command command = commandOf(*this, Engine::Load, Opcode::Gather);
+  addOperand(command, Slot::Input, getInput());
+  addOperand(command, Slot::Other, getIndices());
+  addOperand(command, Slot::Output, getOutput());
+  return command;
+}
+
 template <class Op>
 static LogicalResult verifyCommand(Op op) {
   if (!llvm::all_of(op->getOperands(), [](Value view) { return view.getDefiningOp<ViewOp>(); }))
@@ -100,6 +110,7 @@ static LogicalResult verifyCommand(Op op) {
   return success();
 }
 
+LogicalResult GatherOp::verify() { return verifyCommand(*this); }
 LogicalResult NopOp::verify() { return verifyCommand(*this); }
 LogicalResult MatrixOp::verify() { return verifyCommand(*this); }
 LogicalResult VectorOp::verify() { return verifyCommand(*this); }
@@ -131,9 +142,13 @@ CommandOp createCommand(OpBuilder &builder, Location location, const Command &co
                         const Views &views) {
   if (command.opcode == Opcode::Nop)
     return builder.create<NopOp>(location, command.engine, command.core);
+  auto view = [&](Slot slot) { return views.at(static_cast<size_t>(slot)); };
+  if (command.opcode == Opcode::Gather)
+    return builder.create<GatherOp>(location, view(Slot::Input), view(Slot::Other),
+                                    view(Slot::Output), command.core);
   if (isDma(command.engine))
-    return builder.create<DmaOp>(location, command.engine, views[static_cast<int>(Slot::Input)],
-                                 views[static_cast<int>(Slot::Output)], command.core);
+    return builder.create<DmaOp>(location, command.engine, view(Slot::Input), view(Slot::Output),
+                                 command.core);
   if (command.engine == Engine::Matrix)
     return createComputation<MatrixOp>(builder, location, command, views);
   return createComputation<VectorOp>(builder, location, command, views);

@@ -87,16 +87,23 @@ class Atom_PortOp<string mnemonic> : Atom_Op<mnemonic> {
   let description = [{
     `tensor` and `port` are the type and the attributes that it had in the `npu` module.
 
-    - (C1) The view is dense, in DRAM, and has the tensor's shape.
+    - (C1) The view is dense, in DRAM, and has the tensor's shape. A tensor on the host has none.
   }];
-  let arguments = (ins Atom_View:$view, TypeAttrOf<AnyStaticShapeTensor>:$tensor,
-                       DictionaryAttr:$port);
-  let assemblyFormat = "$view $port `as` $tensor attr-dict";
+  let arguments = (ins Optional<Atom_View>:$view, TypeAttrOf<AnyRankedTensor>:$tensor,
+    DictionaryAttr:$port);
+  let assemblyFormat = "($view^)? $port `as` $tensor attr-dict";
   let hasVerifier = 1;
 }
 
 def Atom_InputOp : Atom_PortOp<"input"> { let summary = "The host has put an input here"; }
 def Atom_OutputOp : Atom_PortOp<"output"> { let summary = "The host finds an output here"; }
+
+def Atom_HostOp : Atom_Op<"host"> {
+  let summary = "The host runs a graph, after all the commands above and before all those below";
+  let description = "`graph` is a serialized HostGraph. Each of its ports in DRAM has a view.";
+  let arguments = (ins Variadic<Atom_View>:$views, StrAttr:$graph);
+  let assemblyFormat = "`(` $views `)` attr-dict";
+}
 
 //===------------------------------------------------------------------------------------------===//
 // Commands
@@ -114,6 +121,12 @@ def Atom_NopOp : Atom_Command<"nop"> {
   let summary = "Only waits and signals, when a neighbour has too many of either";
   let arguments = !con((ins Atom_EngineAttr:$engine), common);
   let assemblyFormat = "`` $engine `core` $core" # semaphores;
+}
+
+def Atom_GatherOp : Atom_Command<"gather"> {
+  let summary = "Loads the rows of a table in DRAM, by indices in SRAM";
+  let arguments = !con((ins Atom_View:$input, Atom_View:$indices, Atom_View:$output), common);
+  let assemblyFormat = "`core` $core $input `at` $indices `to` $output" # semaphores;
 }
 
 def Atom_DmaOp : Atom_Command<"dma"> {

@@ -4,7 +4,7 @@
 include "dialects/npu/base.td"
 
 def Npu_CombineAttr : KeywordAttr<Npu_Dialect, "Combine", "combine", "::dx::kCombines"> {
-  let summary = "How two values combine: add, sub, mul, min or max";
+  let summary = "How two values combine: add, sub, mul, min, max, greater, equal or argmax";
 }
 
 def Npu_FormulaAttr : Npu_Attr<"Formula", "formula"> {

@@ -32,6 +32,12 @@ Stage Stage::of(PointwiseOp op) {
           op.getAddAfter()};
 }
 
+Formula Stage::wholeFunction() const {
+  Formula x;
+  x = scale[0] == 1 ? x : x * scale[0];
+  return function.of(bias[0] == 0 ? x : x + bias[0]);
+}
+
 template <class Op, class... Arguments>
 Value GraphBuilder::create(DimsRef shape, Arguments &&...arguments) {
   require(llvm::all_of(shape, [](int64_t size) { return size > 0; }),
@@ -115,6 +121,19 @@ Value GraphBuilder::concat(ValueRange parts, size_t axis) {
   return create<ConcatOp>(shape, parts, axis);
 }
 
+Value GraphBuilder::gather(Value input, size_t axis, Value indices) {
+  DimsRef before = shapeOf(input).take_front(axis);
+  DimsRef after = shapeOf(input).drop_front(axis + 1);
+  int64_t count = product(shapeOf(indices));
+  Value table = reshape(input, {product(before), shapeOf(input)[axis], product(after)});
+  Value rows = create<GatherOp>(replaced(shapeOf(table), 1, count), table, reshape(indices, count));
+  return reshape(rows, joined({before, shapeOf(indices), after}));
+}
+
+Value GraphBuilder::filter(Value blocks, int32_t threshold) {
+  return create<FilterOp>(replaced(shapeOf(blocks), 1, shapeOf(blocks)[1] + 1), blocks, threshold);
+}
+
 Value GraphBuilder::pad(Value input, DimsRef before, DimsRef after, float value) {
   Dims shape(shapeOf(input));
   for (auto [size, first, last] : llvm::zip_equal(shape, before, after))
@@ -157,7 +176,18 @@ Value GraphBuilder::reduce(Combine combine, Value input, DimsRef axes) {
   Dims shape(shapeOf(input));
   for (int64_t axis : axes)
     shape[axis] = 1;
-  return DimsRef(shape) == shapeOf(input) ? input : create<ReduceOp>(shape, combine, input);
+  bool isIdle = DimsRef(shape) == shapeOf(input) && combine != Combine::ArgMax;
+  return isIdle ? input : create<ReduceOp>(shape, combine, input);
+}
+
+Value GraphBuilder::resize(Value input, size_t axis, DimsRef positions, const Tensor &weights) {
+  DimsRef shape = shapeOf(input);
+  Dims image = {product(shape.take_front(axis)), shape[axis],
+                product(shape.drop_front(axis + 1).drop_back()), shape.back()};
+  Value rows = reshape(input, image);
+  Value result =
+      create<ResizeOp>(replaced(image, 1, weights.size(0)), rows, constant(weights), positions);
+  return reshape(result, replaced(shape, axis, weights.size(0)));
 }
 
 Value GraphBuilder::softmax(Value input, size_t axis) {
@@ -190,13 +220,58 @@ Value GraphBuilder::binary(Combine combine, Value lhs, Value rhs) {
   return create<BinaryOp>(shape, combine, lhs, rhs);
 }
 
+Value GraphBuilder::select(Value condition, Value onTrue, Value onFalse) {
+  Dims shape =
+      broadcastShape(shapeOf(condition), broadcastShape(shapeOf(onTrue), shapeOf(onFalse)));
+  if (Tensor flags = constantOf(condition); flags && llvm::all_equal(flags.values<float>()))
+    return broadcast(*flags.data<float>() != 0 ? onTrue : onFalse, shape);
+  std::array operands = {condition, onTrue, onFalse};
+  for (Value &operand : operands)
+    operand = reshape(operand, withRank(shapeOf(operand), shape.size()));
+  return create<SelectOp>(shape, operands[0], operands[1], operands[2]);
+}
+
 Value GraphBuilder::pin(Value value, int bits, std::optional<std::pair<float, float>> range) {
-  Operation *op = value.getDefiningOp();
-  op->setAttr(kBits, builder_.getI64IntegerAttr(bits));
+  setBits(value, bits);
   if (range)
-    op->setAttr(kRange, builder_.getAttr<RangeAttr>(builder_.getDenseF32ArrayAttr(range->first),
-                                                    builder_.getDenseF32ArrayAttr(range->second)));
+    setRange(value, range->first, range->second);
   return value;
+}
+
+Value GraphBuilder::widen(Value value, int bits) {
+  if (value.getDefiningOp<ConstantOp>() || bitsOf(originOf(value)) >= bits)
+    return value;
+  return pin(pointwise(value, {}), bits);
+}
+
+Value GraphBuilder::encode(Value input, const Encoding &encoding, const Stage &stage) {
+  Value result = pointwise(input, stage);
+  fixEncoding(result, encoding);
+  return result;
+}
+
+Value GraphBuilder::steep(Value input, const Formula &function) {
+  // A function of a steep function joins it, as 1 / x does a root.
+  Value source = input;
+  for (PointwiseOp stage;
+       !isPinned(source) && (stage = source.getDefiningOp<PointwiseOp>()) && !stage.getAddend();)
+    source = stage.getInput();
+  bool joins = bitsOf(source) == 32 && !fixedEncodingOf(source);
+  return map(joins ? input : widen(input, 32), function);
+}
+
+void countMacsAs(Value sums, int64_t macs) {
+  sums.getDefiningOp()->setAttr(kMacs, Builder(sums.getContext()).getI64IntegerAttr(macs));
+}
+
+void takeChannelsLast(BlockArgument input) {
+  auto atStart = OpBuilder::atBlockBegin(input.getOwner());
+  Dims order = channelsLastOrder(shapeOf(input).size());
+  input.setType(cast<ShapedType>(input.getType()).clone(permuted(shapeOf(input), order)));
+  Value original = GraphBuilder(atStart, input.getLoc()).transpose(input, inverseOrder(order));
+  input.replaceAllUsesExcept(original, original.getDefiningOp());
+  cast<func::FuncOp>(input.getOwner()->getParentOp())
+      .setArgAttr(input.getArgNumber(), kChannelsLast, atStart.getUnitAttr());
 }
 
 } // namespace dx::npu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/npu/types.h"
+#include "dialects/npu/annotations.h"
 
 namespace dx::npu {
 
@@ -14,6 +14,9 @@ struct Stage {
   bool addAfter = false;
 
   static Stage of(PointwiseOp op);
+  /// A uniform stage's function of its input, its addend aside.
+  Formula wholeFunction() const;
+  bool changesNothing() const { return !addend && isUniform() && wholeFunction().isIdentity(); }
   bool isUniform() const { return scale.size() == 1 && bias.size() == 1; }
   float scaleAt(int64_t channel) const { return scale[scale.size() == 1 ? 0 : channel]; }
   float biasAt(int64_t channel) const { return bias[bias.size() == 1 ? 0 : channel]; }
@@ -35,6 +38,9 @@ public:
   mlir::Value slice(mlir::Value input, const Box &box, DimsRef steps = {});
   mlir::Value slice(mlir::Value input, size_t axis, int64_t first, int64_t count, int64_t step = 1);
   mlir::Value concat(mlir::ValueRange parts, size_t axis);
+  /// The entries of an axis at `indices`, whose axes take that one's place.
+  mlir::Value gather(mlir::Value input, size_t axis, mlir::Value indices);
+  mlir::Value filter(mlir::Value blocks, int32_t threshold);
   mlir::Value pad(mlir::Value input, DimsRef before, DimsRef after, float value);
 
   /// `padAfter` is for the bottom and the right.
@@ -43,6 +49,8 @@ public:
   mlir::Value pool(Combine combine, mlir::Value image, const Window &window, Window::Pair padAfter);
   mlir::Value matmul(mlir::Value lhs, mlir::Value rhs);
   mlir::Value reduce(Combine combine, mlir::Value input, DimsRef axes);
+  /// `weights` has a row of taps for each position, along an axis that is not the last.
+  mlir::Value resize(mlir::Value input, size_t axis, DimsRef positions, const Tensor &weights);
   mlir::Value softmax(mlir::Value input, size_t axis);
   mlir::Value pointwise(mlir::Value input, const Stage &stage);
   mlir::Value map(mlir::Value input, const Formula &function);
@@ -53,10 +61,18 @@ public:
   mlir::Value sub(mlir::Value lhs, mlir::Value rhs) { return binary(Combine::Sub, lhs, rhs); }
   mlir::Value mul(mlir::Value lhs, mlir::Value rhs) { return binary(Combine::Mul, lhs, rhs); }
 
+  mlir::Value select(mlir::Value condition, mlir::Value onTrue, mlir::Value onFalse);
+
   /// Has the result of a pointwise op stored with this many bits, and in this range if it is
   /// known. No fusion removes such a result.
   mlir::Value pin(mlir::Value value, int bits,
                   std::optional<std::pair<float, float>> range = std::nullopt);
+  /// Asks that whatever gives `value` store it with this many bits.
+  mlir::Value widen(mlir::Value value, int bits);
+  /// The result of `stage`, rounded to this very encoding.
+  mlir::Value encode(mlir::Value input, const Encoding &encoding, const Stage &stage = {});
+  /// A function that changes fast near zero, such as a root, and so needs a fine argument.
+  mlir::Value steep(mlir::Value input, const Formula &function);
 
 private:
   template <class Op, class... Arguments>
@@ -67,5 +83,11 @@ private:
 };
 
 Dims broadcastShape(DimsRef a, DimsRef b);
+
+/// Says how many of a convolution's multiply-accumulates are the model's own.
+void countMacsAs(mlir::Value sums, int64_t macs);
+
+/// Has the host store an input with its channels last. Its users get it through a transpose.
+void takeChannelsLast(mlir::BlockArgument input);
 
 } // namespace dx::npu

@@ -29,6 +29,17 @@ static Window makeWindow(DimsRef kernel, DimsRef strides, DimsRef dilations, Dim
           {pads[0], pads[1]}};
 }
 
+bool onlyPicks(Operation *op) {
+  return isa_and_present<ViewOp, GatherOp, PoolOp, ReduceOp>(op) &&
+         !isAccumulator(op->getResult(0));
+}
+
+Value originOf(Value value) {
+  while (onlyPicks(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 void updateSignature(func::FuncOp function) {
   Block &body = function.front();
   function.setFunctionType(FunctionType::get(function.getContext(), body.getArgumentTypes(),
@@ -51,6 +62,8 @@ Window ConvOp::getWindow() {
 int64_t ConvOp::getGroups() { return channelsOf(getInput()) / channelsOf(getWeights()); }
 
 int64_t ConvOp::getMacs() {
+  if (auto own = (*this)->getAttrOfType<IntegerAttr>(kMacs))
+    return own.getInt();
   return product(shapeOf(getResult())) * product(shapeOf(getWeights()).drop_front());
 }
 
@@ -62,7 +75,9 @@ Window PoolOp::getWindow() {
 
 bool PoolOp::accumulates() { return getCombine() == Combine::Add; }
 
-bool ReduceOp::accumulates() { return getCombine() == Combine::Add; }
+bool ReduceOp::accumulates() {
+  return getCombine() == Combine::Add || getCombine() == Combine::ArgMax;
+}
 
 int64_t ReduceOp::getCount() {
   return product(shapeOf(getInput())) / product(shapeOf(getResult()));

@@ -30,12 +30,19 @@ using Evaluation = std::function<void(llvm::ArrayRef<Tensor> operands, const Ten
 
 namespace dx::npu {
 
-/// Attributes of a function's arguments and results.
+/// Attributes of a function's arguments and results, for the fields of their ports.
 constexpr llvm::StringLiteral kName = "npu.name";
+constexpr llvm::StringLiteral kType = "npu.type";
 constexpr llvm::StringLiteral kChannelsLast = "npu.channels_last";
-/// Attributes of float ops and arguments, for the quantizer.
-constexpr llvm::StringLiteral kRange = "npu.range";
-constexpr llvm::StringLiteral kBits = "npu.bits";
+constexpr llvm::StringLiteral kOffset = "npu.offset";
+/// On a product that does more than the model asks for: the multiply-accumulates that count.
+constexpr llvm::StringLiteral kMacs = "npu.macs";
+/// The encoding of a tensor type whose values the NPU never sees.
+constexpr llvm::StringLiteral kHost = "host";
+
+inline bool isOnHost(mlir::Type type) {
+  return llvm::cast<mlir::RankedTensorType>(type).getEncoding() != nullptr;
+}
 
 inline DimsRef shapeOf(mlir::Value value) {
   return llvm::cast<mlir::RankedTensorType>(value.getType()).getShape();
@@ -50,6 +57,17 @@ inline bool isAccumulator(mlir::Value value) {
   auto op = value.getDefiningOp<Accumulating>();
   return op && op.accumulates();
 }
+
+/// Whether the value is an input of the model, or a result of a host graph.
+inline bool comesFromHost(mlir::Value value) {
+  return llvm::isa<mlir::BlockArgument>(value) || value.getDefiningOp<HostOp>();
+}
+
+/// Whether the op's result holds only values of its first operand, in their encoding.
+bool onlyPicks(mlir::Operation *op);
+
+/// The value whose elements `value` picks, through any number of such ops.
+mlir::Value originOf(mlir::Value value);
 
 /// Makes the function's type that of its arguments and of the values that it returns.
 void updateSignature(mlir::func::FuncOp function);

@@ -95,10 +95,11 @@ def Npu_ReduceOp : Npu_Op<"reduce", [Npu_Transposable,
                                      DeclareOpInterfaceMethods<Npu_Accumulating, ["accumulates"]>]> {
   let summary = "Combines values along the axes on which the result has size 1";
   let description = [{
-    Works on stored values. A sum gives accumulators; min and max keep the type.
+    Works on stored values. A sum gives accumulators, and so does argmax: the position of the first
+    of the largest values. Min and max keep the type.
 
     - (C1) Each axis of `result` has the input's size, or size 1.
-    - (C2) `combine` is add, min or max.
+    - (C2) `combine` is add, min or max, or argmax along one axis.
   }];
   let arguments = (ins Npu_CombineAttr:$combine, Npu_Stored:$input);
   let results = (outs Npu_Result:$result);
@@ -112,13 +113,28 @@ def Npu_ReduceOp : Npu_Op<"reduce", [Npu_Transposable,
 def Npu_BinaryOp : Npu_Op<"binary", [Npu_Accumulating, Npu_Transposable]> {
   let summary = "Combines two tensors, element by element";
   let description = [{
-    Both operands lose their zero points first.
+    Both operands lose their zero points first. Comparisons give 1 or 0.
 
     - (C1) Both have the result's rank, and broadcast to its shape.
+    - (C2) `combine` is not argmax.
   }];
   let arguments = (ins Npu_CombineAttr:$combine, Npu_Stored:$lhs, Npu_Stored:$rhs);
   let results = (outs Npu_Result:$result);
   let assemblyFormat = !strconcat("`` $combine $lhs `,` $rhs ", Types);
+}
+
+def Npu_ResizeOp : Npu_Op<"resize", [Npu_Accumulating]> {
+  let summary = "Resamples axis 1";
+  let description = [{
+    Row `i` of the result is the sum of `weights[i][tap] * input[positions[i] + tap]`, on stored
+    values. Integer weights add up to the same in every row, so a zero point stays one.
+
+    - (C1) `input` has four axes, and `weights` is a constant of rows x taps.
+    - (C2) There is a position for each row. They never fall, and every tap lies inside the input.
+  }];
+  let arguments = (ins Npu_Stored:$input, Npu_Stored:$weights, DenseI64ArrayAttr:$positions);
+  let results = (outs Npu_Result:$result);
+  let assemblyFormat = !strconcat("$input `,` $weights `from` $positions ", Types);
 }
 
 def Npu_PointwiseOp : Npu_Op<"pointwise", [AllTypesMatch<["input", "result"]>,
@@ -243,6 +259,41 @@ def Npu_ConcatOp : Npu_Op<"concat", [
   }];
 }
 
+def Npu_SelectOp : Npu_Op<"select", [Npu_Transposable]> {
+  let summary = "Takes `on_true` where the condition is not zero, and `on_false` elsewhere";
+  let description = [{
+    - (C1) All three have the result's rank, and broadcast to its shape.
+    - (C2) Both choices have the result's element type.
+  }];
+  let arguments = (ins Npu_Stored:$condition, Npu_Stored:$on_true, Npu_Stored:$on_false);
+  let results = (outs Npu_Stored:$result);
+  let assemblyFormat = !strconcat("$condition `,` $on_true `,` $on_false ", Types);
+}
+
+def Npu_GatherOp : Npu_Op<"gather"> {
+  let summary = "The entries of axis 1 at some indices, which are clamped";
+  let description = [{
+    - (C1) `input` is AxRxB, `indices` has N entries, and `result` is AxNxB, of the input's type.
+    - (C2) Integer indices have 32 bits.
+  }];
+  let arguments = (ins Npu_Stored:$input, Npu_Stored:$indices);
+  let results = (outs Npu_Stored:$result);
+  let assemblyFormat = !strconcat("$input `at` $indices ", Types);
+}
+
+def Npu_FilterOp : Npu_Op<"filter"> {
+  let summary = "Keeps the rows of whole numbers whose last entry reaches a threshold";
+  let description = [{
+    In each block, the first row of the result starts with their count, and they follow it in order.
+    All else is zero.
+
+    - (C1) `input` is blocks x rows x entries, and `result` has one more row.
+  }];
+  let arguments = (ins Npu_Stored:$input, SI32Attr:$threshold);
+  let results = (outs Npu_Stored:$result);
+  let assemblyFormat = !strconcat("$input `from` $threshold ", Unary);
+}
+
 def Npu_PadOp : Npu_Op<"pad", [
     DeclareOpInterfaceMethods<Npu_Transposable, ["transposeAttributes"]>]> {
   let summary = "Surrounds a tensor with a value. It is decomposed before calibration";
@@ -252,6 +303,25 @@ def Npu_PadOp : Npu_Op<"pad", [
   let arguments = (ins Npu_Float:$input, DenseI64ArrayAttr:$origin, F32Attr:$value);
   let results = (outs Npu_Float:$result);
   let assemblyFormat = !strconcat("$input `at` $origin `with` $value ", Unary);
+}
+
+//===------------------------------------------------------------------------------------------===//
+// The host
+//===------------------------------------------------------------------------------------------===//
+
+def Npu_HostOp : Npu_Op<"host"> {
+  let summary = "ONNX nodes that ONNX Runtime runs";
+  let description = [{
+    `graph` is a serialized HostGraph, whose ports have only names and types. A tensor that the NPU
+    never sees has the encoding "host": it is not quantized, and its shape may be open.
+    `annotations` holds, for each result, the attributes that other ops carry for theirs.
+
+    - (C1) The graph has a port for each operand and each result.
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$inputs, StrAttr:$graph,
+    DictArrayAttr:$annotations);
+  let results = (outs Variadic<AnyRankedTensor>:$outputs);
+  let assemblyFormat = !strconcat("`(` $inputs `)` ", Types);
 }
 
 #endif

@@ -26,6 +26,16 @@ DType dtypeOf(Type type) {
                       : DType::I64;
 }
 
+Encoding Encoding::whole(int64_t low, int64_t high) {
+  // Zero is held too, as in every encoding.
+  low = std::min<int64_t>(low, 0);
+  for (DType storage : {DType::U8, DType::I16})
+    if (high <= low + highestOf(storage) - lowestOf(storage) &&
+        low >= lowestOf(storage) - highestOf(storage))
+      return {storage, {1}, {static_cast<int32_t>(lowestOf(storage) - low)}};
+  return {DType::I32, {1}, {0}};
+}
+
 Encoding Encoding::of(Type type) {
   type = getElementTypeOrSelf(type);
   if (auto uniform = dyn_cast<quant::UniformQuantizedType>(type))
@@ -116,6 +126,12 @@ ElementsAttr attributeOf(MLIRContext *context, const Tensor &tensor) {
       type, context->getOrLoadDialect<NpuDialect>()->nextBlobName(), std::move(blob));
 }
 
+Tensor rowsOf(ResizeOp op) {
+  Tensor weights = constantOf(op.getWeights()).cast(DType::I32);
+  return concatenate(
+      {Tensor::of(op.getPositions(), {weights.size(0), 1}).cast(DType::I32), weights}, 1);
+}
+
 void releaseUnusedBlobs(Operation *module) {
   DenseSet<StringRef> used;
   module->walk([&](Operation *op) {
@@ -133,22 +149,46 @@ void releaseUnusedBlobs(Operation *module) {
     blobs.update(name, AsmResourceBlob());
 }
 
-proto::Port portOf(Type type, DictionaryAttr attributes) {
-  proto::Port port;
-  if (auto name = attributes ? attributes.getAs<StringAttr>(kName) : nullptr)
-    port.set_name(name.str());
-  port.set_channels_last(attributes && attributes.contains(kChannelsLast));
+static void setStorage(proto::Port &port, Type type) {
   Dims shape(cast<RankedTensorType>(type).getShape());
   if (port.channels_last())
     shape = permuted(shape, inverseOrder(channelsLastOrder(shape.size())));
-  port.mutable_shape()->Assign(shape.begin(), shape.end());
+  for (int64_t size : shape)
+    port.add_shape(std::max<int64_t>(size, -1));
+  port.set_on_host(isOnHost(type));
   port.set_storage(static_cast<proto::ElementType>(dtypeOf(type)));
   if (dtypeOf(type) != DType::F32) {
     Encoding encoding = Encoding::of(type);
     port.mutable_scale()->Assign(encoding.scales.begin(), encoding.scales.end());
     port.mutable_zero_point()->Assign(encoding.zeros.begin(), encoding.zeros.end());
   }
+}
+
+proto::Port portOf(Type type, DictionaryAttr attributes) {
+  attributes = attributes ? attributes : DictionaryAttr::get(type.getContext());
+  proto::Port port;
+  if (auto name = attributes.getAs<StringAttr>(kName))
+    port.set_name(name.str());
+  proto::ElementType own = proto::F32;
+  if (auto name = attributes.getAs<StringAttr>(kType);
+      name && proto::ElementType_Parse(name.strref().upper(), &own))
+    port.set_type(own);
+  if (auto offset = attributes.getAs<DenseF32ArrayAttr>(kOffset))
+    port.mutable_offset()->Assign(offset.asArrayRef().begin(), offset.asArrayRef().end());
+  port.set_channels_last(attributes.contains(kChannelsLast));
+  setStorage(port, type);
   return port;
+}
+
+proto::HostGraph hostGraphOf(HostOp op) {
+  proto::HostGraph graph;
+  // The verifier has parsed it before.
+  std::ignore = graph.ParseFromString(std::string_view(op.getGraph()));
+  for (auto [port, type] : llvm::zip(*graph.mutable_inputs(), op.getOperandTypes()))
+    setStorage(port, type);
+  for (auto [port, type] : llvm::zip(*graph.mutable_outputs(), op.getResultTypes()))
+    setStorage(port, type);
+  return graph;
 }
 
 google::protobuf::RepeatedPtrField<proto::Port> inputPorts(func::FuncOp function) {

@@ -25,10 +25,13 @@ struct Encoding {
   std::vector<double> scales;
   std::vector<int32_t> zeros;
 
+  /// The narrowest that holds each whole number from `low` to `high` exactly.
+  static Encoding whole(int64_t low = INT32_MIN, int64_t high = INT32_MAX);
   static Encoding of(mlir::Type type);
   static Encoding of(mlir::Value value) { return of(value.getType()); }
 
   bool isUniform() const { return scales.size() == 1; }
+  bool isWhole() const { return isUniform() && scales[0] == 1; }
   double scale(int64_t channel) const { return scales[isUniform() ? 0 : channel]; }
   int32_t zero(int64_t channel) const { return zeros[isUniform() ? 0 : channel]; }
   /// The real values that some channel can hold.
@@ -51,6 +54,9 @@ Tensor constantOf(mlir::Value value);
 /// Shares the memory of a large tensor, as a resource blob.
 mlir::ElementsAttr attributeOf(mlir::MLIRContext *context, const Tensor &tensor);
 
+/// An integer resize as the NPU takes it: for each row, its position and then its weights.
+Tensor rowsOf(ResizeOp op);
+
 /// Frees the blobs of this context that no constant of `module` uses any more.
 void releaseUnusedBlobs(mlir::Operation *module);
 
@@ -58,5 +64,8 @@ void releaseUnusedBlobs(mlir::Operation *module);
 proto::Port portOf(mlir::Type type, mlir::DictionaryAttr attributes);
 google::protobuf::RepeatedPtrField<proto::Port> inputPorts(mlir::func::FuncOp function);
 google::protobuf::RepeatedPtrField<proto::Port> outputPorts(mlir::func::FuncOp function);
+
+/// The op's graph, with its ports complete but for their addresses.
+proto::HostGraph hostGraphOf(HostOp op);
 
 } // namespace dx::npu

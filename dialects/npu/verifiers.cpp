@@ -56,8 +56,6 @@ static LogicalResult verifyWindows(Op op, int64_t channels) {
   return failed(requireShape(op, shape, "c2")) ? failure() : requireTypes(op);
 }
 
-static bool isFold(Combine combine) { return combine != Combine::Sub && combine != Combine::Mul; }
-
 LogicalResult ConstantOp::verify() {
   ShapedType type = getValue().getShapedType();
   Type element = getType().getElementType();
@@ -99,14 +97,36 @@ LogicalResult PoolOp::verify() {
 }
 
 LogicalResult ReduceOp::verify() {
+  bool picksAlongOneAxis =
+      getCombine() == Combine::ArgMax && llvm::is_contained(shapeOf(getInput()), getCount());
   return failure(failed(requireBroadcast(*this, getResult(), shapeOf(getInput()), "c1")) ||
-                 failed(require(*this, isFold(getCombine()), "c2", "needs add, min or max")) ||
+                 failed(require(*this, isFold(getCombine()) || picksAlongOneAxis, "c2",
+                                "needs add, min or max, or argmax along one axis")) ||
                  failed(requireTypes(*this)));
 }
 
 LogicalResult BinaryOp::verify() {
-  return failure(failed(requireBroadcast(*this, getLhs(), shapeOf(getResult()), "c1")) ||
-                 failed(requireBroadcast(*this, getRhs(), shapeOf(getResult()), "c1")) ||
+  return failure(
+      failed(requireBroadcast(*this, getLhs(), shapeOf(getResult()), "c1")) ||
+      failed(requireBroadcast(*this, getRhs(), shapeOf(getResult()), "c1")) ||
+      failed(require(*this, getCombine() != Combine::ArgMax, "c2", "cannot take argmax")) ||
+      failed(requireTypes(*this)));
+}
+
+LogicalResult ResizeOp::verify() {
+  DimsRef input = shapeOf(getInput());
+  DimsRef weights = shapeOf(getWeights());
+  DimsRef positions = getPositions();
+  if (failed(require(*this,
+                     input.size() == 4 && weights.size() == 2 &&
+                         getWeights().getDefiningOp<ConstantOp>(),
+                     "c1", "needs four axes and a constant matrix of weights")))
+    return failure();
+  bool inside = std::ssize(positions) == weights[0] && llvm::is_sorted(positions) &&
+                !positions.empty() && positions.front() >= 0 &&
+                positions.back() + weights[1] <= input[1];
+  return failure(failed(require(*this, inside, "c2", "needs rising positions inside its input")) ||
+                 failed(requireShape(*this, replaced(input, 1, weights[0]), "c2")) ||
                  failed(requireTypes(*this)));
 }
 
@@ -184,6 +204,45 @@ LogicalResult PadOp::verify() {
   Dims ones(getOrigin().size(), 1);
   return require(*this, liesInside(shapeOf(getInput()), getOrigin(), ones, shapeOf(getResult())),
                  "c1", "does not hold its input");
+}
+
+static bool hasElementsOf(Value value, Value other) {
+  return getElementTypeOrSelf(value) == getElementTypeOrSelf(other);
+}
+
+LogicalResult SelectOp::verify() {
+  for (Value operand : getOperands())
+    if (failed(requireBroadcast(*this, operand, shapeOf(getResult()), "c1")))
+      return failure();
+  return require(*this, hasElementsOf(getOnTrue(), *this) && hasElementsOf(getOnFalse(), *this),
+                 "c2", "has a choice of another type than its result");
+}
+
+LogicalResult GatherOp::verify() {
+  DimsRef input = shapeOf(getInput());
+  bool valid =
+      input.size() == 3 && shapeOf(getIndices()).size() == 1 && hasElementsOf(getInput(), *this);
+  return failure(
+      failed(require(*this, valid, "c1", "needs three axes, a list of indices and one type")) ||
+      failed(requireShape(*this, replaced(input, 1, channelsOf(getIndices())), "c1")) ||
+      failed(
+          require(*this, bytesOf(dtypeOf(getIndices())) == 4, "c2", "needs indices of 32 bits")));
+}
+
+LogicalResult FilterOp::verify() {
+  DimsRef input = shapeOf(getInput());
+  return failure(failed(require(*this, input.size() == 3, "c1", "needs three axes")) ||
+                 failed(requireShape(*this, replaced(input, 1, input[1] + 1), "c1")) ||
+                 failed(requireTypes(*this)));
+}
+
+LogicalResult HostOp::verify() {
+  proto::HostGraph graph;
+  bool valid = graph.ParseFromString(std::string_view(getGraph())) &&
+               std::cmp_equal(graph.inputs_size(), getNumOperands()) &&
+               std::cmp_equal(graph.outputs_size(), getNumResults()) &&
+               getAnnotations().size() == getNumResults();
+  return require(*this, valid, "c1", "needs a graph with a port for each operand and result");
 }
 
 LogicalResult ConcatOp::verify() {

@@ -12,7 +12,7 @@
 
 #include <iostream>
 
-DEFINE_string(model_path, "", "the float ONNX model");
+DEFINE_string(model_path, "", "the ONNX model");
 DEFINE_string(config_path, "", "a JSON config, with the samples and their preprocessing");
 DEFINE_string(output_dir, "", "the folder to write in");
 DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
@@ -146,11 +146,14 @@ int runCompile(const Arguments &arguments) {
   return 0;
 }
 
+bool isModel(llvm::StringRef file) { return file.ends_with_insensitive(".onnx"); }
+
 int runSimulate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
-  print(reportOf(
-      simulate({arguments.operand, FLAGS_input, FLAGS_output_dir, interruptible(progressBar())}),
-      FLAGS_output_dir));
+  SimulateOptions options{arguments.operand, FLAGS_input, FLAGS_output_dir,
+                          interruptible(progressBar()), givenShapes()};
+  print(reportOf(isModel(arguments.operand) ? simulateFloat(options) : simulate(options),
+                 FLAGS_output_dir));
   return 0;
 }
 
@@ -176,8 +179,10 @@ int runInspect(const Arguments &arguments) {
   if (llvm::is_contained(builtinTargets(), file) ||
       llvm::StringRef(file).ends_with_insensitive(".textproto"))
     print(reportOf(loadTarget(file)));
-  else if (llvm::StringRef(file).ends_with_insensitive(".onnx"))
-    print(reportOf(inspectModel(file, givenConfig().inputs)));
+  else if (file == "operators")
+    print(reportOf(opSupport()));
+  else if (isModel(file))
+    print(reportOf(inspectModel(file, {givenConfig().inputs, FLAGS_aggressive_partitioning})));
   else
     print(reportOf(inspectProgram(file, FLAGS_disassemble)));
   return 0;
@@ -213,10 +218,10 @@ const std::vector<Subcommand> &subcommands() {
        {{"dataset_path", "calibration_data"}, {"recalibration_method", "calibration_method"}}},
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",
-       "Run a program for its outputs and its cycles",
+       "Run a program for its outputs and its cycles, or an ONNX model's float module",
        "a program",
        {"input", "output_dir"},
-       {"threads", "json"},
+       {"input_shape", "threads", "json"},
        runSimulate},
       {"validate",
        "PROGRAM.npu -m MODEL.onnx --input PATH [flags]",
@@ -227,10 +232,10 @@ const std::vector<Subcommand> &subcommands() {
        runValidate},
       {"inspect",
        "FILE [flags]",
-       "Describe a program, an ONNX model or a target",
+       "Describe a program, an ONNX model, a target, or the 'operators'",
        "a file",
        {},
-       {"disassemble", "config_path", "input_shape", "json"},
+       {"disassemble", "config_path", "input_shape", "aggressive_partitioning", "json"},
        runInspect}};
   return commands;
 }

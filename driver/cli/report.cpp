@@ -35,15 +35,32 @@ void addLine(Report &report, const char *label, const std::string &text) {
   report.text += std::format("{:13}{}\n", label, text);
 }
 
+void addHost(Report &report, const Performance &run) {
+  report.json.update({{"host_ops", run.hostNodes.size()},
+                      {"host_macs", run.hostMacs},
+                      {"host_graphs", run.hostGraphs},
+                      {"host_nodes", Json::array()}});
+  if (!run.hostNodes.empty())
+    addLine(report, "Host",
+            std::format("{} in {}, with {}", counted(std::ssize(run.hostNodes), "node"),
+                        counted(run.hostGraphs, "crossing"), counted(run.hostMacs, "MAC")));
+  for (const proto::HostGraph::Node &node : run.hostNodes) {
+    addLine(report, "", plain(std::format("{} ({}): {}", node.name(), node.op(), node.reason())));
+    report.json["host_nodes"].push_back(
+        {{"name", node.name()}, {"op", node.op()}, {"reason", node.reason()}});
+  }
+}
+
 void addPerformance(Report &report, const Performance &run) {
   addLine(report, "Time",
-          std::format("{} on {}, {:.1f} frames a second (modelled)", counted(run.cycles, "cycle"),
-                      plain(run.target), run.fps));
+          std::format("{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
+                      plain(run.target), run.fps,
+                      run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
   addLine(report, "Work",
           std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
                       static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,
                       bytesText(run.dramBytes)));
-  // Every op runs on the NPU, or the model is refused.
+
   report.json.update({{"target", run.target},
                       {"frames", run.frames},
                       {"cycles", run.cycles},
@@ -52,27 +69,35 @@ void addPerformance(Report &report, const Performance &run) {
                       {"mac_utilization", run.macUtilization},
                       {"dram_bytes", run.dramBytes},
                       {"int16_mac_share", run.int16MacShare},
-                      {"host_ops", 0},
-                      {"host_macs", 0},
                       {"random_calibration", run.randomCalibration}});
+  addHost(report, run);
+}
+
+std::string storageText(const proto::Port &port) {
+  if (port.on_host())
+    return std::format("{} on the host", nameOf(typeOf(port)));
+  std::string scales = port.scale_size() == 1 ? std::format("scale {:.6g}, zero point {}",
+                                                            port.scale(0), port.zero_point(0))
+                                              : "a scale for each channel";
+  return std::format("{}{} at {:#x}, {}", nameOf(storageOf(port)),
+                     port.channels_last() ? " channels last" : "", port.address(), scales);
 }
 
 void addPorts(Report &report, const char *label, const char *key, const Ports &ports) {
   for (const proto::Port &port : ports) {
-    std::string scales = port.scale_size() == 1 ? std::format("scale {:.6g}, zero point {}",
-                                                              port.scale(0), port.zero_point(0))
-                                                : "a scale for each channel";
     addLine(report, label,
-            std::format("{} {}: {}{} at {:#x}, {}", plain(port.name()), shapeText(portShape(port)),
-                        nameOf(storageOf(port)), port.channels_last() ? " channels last" : "",
-                        port.address(), scales));
+            std::format("{} {}: {}", plain(port.name()), shapeText(portShape(port)),
+                        storageText(port)));
     report.json[key].push_back({{"name", port.name()},
                                 {"shape", port.shape()},
+                                {"type", nameOf(typeOf(port))},
+                                {"on_host", port.on_host()},
                                 {"storage", nameOf(storageOf(port))},
                                 {"channels_last", port.channels_last()},
                                 {"address", port.address()},
                                 {"scale", port.scale()},
-                                {"zero_point", port.zero_point()}});
+                                {"zero_point", port.zero_point()},
+                                {"offset", port.offset()}});
   }
 }
 
@@ -86,7 +111,9 @@ Report reportOf(const CompileResult &result) {
   addLine(report, "Compiled",
           std::format("{} and {}", result.program.string(), result.module.filename().string()));
   addLine(report, "Calibration",
-          std::format("{} on {}", result.method, counted(result.samples, "sample")));
+          result.samples == 0
+              ? "not needed"
+              : std::format("{} on {}", result.method, counted(result.samples, "sample")));
   addPerformance(report, result.performance);
   return report;
 }
@@ -96,12 +123,15 @@ Report reportOf(const SimulateResult &result, const Path &folder) {
   addLine(report, "Simulated",
           std::format("{}, into {} in {}", counted(result.samples, "sample"),
                       counted(result.files, "file"), folder.string()));
-  addPerformance(report, result.performance);
+  bool isFloat = result.performance.target.empty();
+  (isFloat ? addHost : addPerformance)(report, result.performance);
   return report;
 }
 
 Report reportOf(const ValidateResult &result) {
-  Report report{.json = {{"samples", result.samples}, {"bit_exact", !result.mismatch}}};
+  Report report{.json = {{"samples", result.samples},
+                         {"bit_exact", !result.mismatch},
+                         {"outputs", Json::array()}}};
   addLine(report, "Simulator",
           std::format("{} the integer module on {}",
                       result.mismatch ? "DIFFERS from" : "bit-exact with",
@@ -173,6 +203,31 @@ Report reportOf(llvm::ArrayRef<NodePlacement> nodes) {
   for (const auto &[kind, count] : counts)
     report.text += std::format("{:11}  {:5}  {}\n", nameOf(kind.first), count, plain(kind.second));
   report.text += "\n" + (problems.empty() ? "The whole model runs on the NPU.\n" : problems);
+  return report;
+}
+
+Report reportOf(llvm::ArrayRef<OpSupport> ops) {
+  Report report{"| Op | Runs | Integers | Limits |\n|---|---|---|---|\n",
+                {{"operators", Json::array()}}};
+  std::vector<std::string> onHost;
+  for (const OpSupport &op : ops) {
+    if (op.place == Place::Host)
+      onHost.push_back(std::format("`{}`", op.type));
+    else
+      report.text += std::format("| `{}` | {} | {} | {} |\n", op.type,
+                                 op.place == Place::Npu ? "NPU" : "folds away",
+                                 op.integers ? "yes" : "", op.limits);
+    report.json["operators"].push_back({{"op", op.type},
+                                        {"place", nameOf(op.place)},
+                                        {"integers", op.integers},
+                                        {"limits", op.limits}});
+  }
+  auto isLowered = [](const OpSupport &op) {
+    return op.place == Place::Npu && !llvm::is_contained(op.type, '.');
+  };
+  report.text += std::format("\nSo {} of ONNX's own ops lower to the NPU. These run on the host, "
+                             "if ONNX Runtime has them:\n\n{}.\n",
+                             llvm::count_if(ops, isLowered), llvm::join(onHost, ", "));
   return report;
 }
 

@@ -21,6 +21,7 @@ Report reportOf(const SimulateResult &result, const Path &folder);
 Report reportOf(const ValidateResult &result);
 Report reportOf(const ProgramSummary &summary);
 Report reportOf(llvm::ArrayRef<NodePlacement> nodes);
+Report reportOf(llvm::ArrayRef<OpSupport> ops);
 Report reportOf(const Target &target);
 
 } // namespace dx::cli

@@ -13,25 +13,12 @@ namespace {
 
 using Names = std::vector<std::string>;
 using NameSet = std::set<std::string>;
-using Shapes = std::map<std::string, Dims>;
 
 /// Old models list their weights as inputs too.
 Names inputNames(const onnx::GraphProto &graph) {
   Names weights = namesOf(graph.initializer());
   Names names = namesOf(graph.input());
   std::erase_if(names, [&](const std::string &name) { return llvm::is_contained(weights, name); });
-  return names;
-}
-
-/// The node's inputs, and whatever its subgraphs read.
-Names readBy(const onnx::NodeProto &node) {
-  Names names(node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    llvm::append_range(names, namesOf(attribute.g().output()));
-    for (const onnx::NodeProto &inner : attribute.g().node())
-      llvm::append_range(names, readBy(inner));
-  }
-  std::erase(names, "");
   return names;
 }
 
@@ -52,7 +39,7 @@ NameSet computedFrom(const onnx::GraphProto &graph, const Names &sources) {
   std::map<std::string, Names> results;
   for (const onnx::NodeProto &node : graph.node())
     if (node.op_type() != "Shape" && node.op_type() != "Size")
-      for (const std::string &name : readBy(node))
+      for (const std::string &name : readsOf(node))
         llvm::append_range(results[name], node.output());
   return reachable(sources, results);
 }
@@ -64,26 +51,8 @@ NameSet neededFor(const onnx::GraphProto &graph, llvm::ArrayRef<std::string> out
   for (const onnx::NodeProto &node : graph.node())
     for (const std::string &name : node.output())
       if (!llvm::is_contained(inputs, name))
-        operands[name] = readBy(node);
+        operands[name] = readsOf(node);
   return reachable(outputs, operands);
-}
-
-/// What the graph says of a tensor, which may be nothing but its name.
-onnx::ValueInfoProto describe(const onnx::GraphProto &graph, const std::string &name) {
-  for (const onnx::ValueInfoProto &info :
-       llvm::concat<const onnx::ValueInfoProto>(graph.input(), graph.value_info(), graph.output()))
-    if (info.name() == name)
-      return info;
-  onnx::ValueInfoProto info;
-  info.set_name(name);
-  return info;
-}
-
-std::optional<Dims> fixedShape(const onnx::ValueInfoProto &info) {
-  const onnx::TypeProto::Tensor &type = info.type().tensor_type();
-  Dims shape(llvm::map_range(type.shape().dim(), [](auto &size) { return size.dim_value(); }));
-  bool fixed = type.has_shape() && llvm::all_of(shape, [](int64_t size) { return size > 0; });
-  return fixed ? std::optional(shape) : std::nullopt;
 }
 
 void setShape(onnx::ValueInfoProto &info, DimsRef shape) {
@@ -97,7 +66,7 @@ void setShape(onnx::ValueInfoProto &info, DimsRef shape) {
 }
 
 /// Gives inputs their `shapes`, and infers the types and shapes of the other tensors.
-void inferShapes(OnnxModel &model, const Shapes &shapes) {
+void inferShapes(OnnxModel &model, const InputShapes &shapes) {
   onnx::GraphProto &graph = *model.proto.mutable_graph();
   for (onnx::ValueInfoProto &input : *graph.mutable_input())
     if (shapes.contains(input.name()))
@@ -168,7 +137,7 @@ Names tensorsBefore(const OnnxModel &model, llvm::ArrayRef<std::string> nodes) {
   NameSet varying = computedFrom(model.proto.graph(), inputNames(model.proto.graph()));
   Names tensors;
   for (const std::string &node : nodes) {
-    Names operands = readBy(findNode(model, node));
+    Names operands = readsOf(findNode(model, node));
     std::erase_if(operands, [&](const std::string &name) { return !varying.contains(name); });
     if (operands.empty())
       throw Error(std::format("cannot start at node '{}'", node), "it reads only constants",
@@ -199,7 +168,7 @@ Names outputsReached(const onnx::GraphProto &graph, const Names &inputs) {
 }
 
 /// Checks the shapes of old inputs here, because the importer never sees those that are cut off.
-void checkShapes(const onnx::GraphProto &graph, const Names &newInputs, const Shapes &shapes) {
+void checkShapes(const onnx::GraphProto &graph, const Names &newInputs, const InputShapes &shapes) {
   Names known = inputNames(graph);
   for (const std::string &name : newInputs)
     addOnce(known, name);
@@ -208,14 +177,7 @@ void checkShapes(const onnx::GraphProto &graph, const Names &newInputs, const Sh
       throw Error(std::format("the model has no input '{}'", name),
                   "its inputs, before and after the cut, are: " + llvm::join(known, ", "),
                   "correct the config's 'inputs' or --input_shape");
-    onnx::TypeProto::Tensor type = describe(graph, name).type().tensor_type();
-    auto agrees = [](auto &own, int64_t size) {
-      return own.dim_value() <= 0 || own.dim_value() == size;
-    };
-    if (type.has_shape() && !std::ranges::equal(type.shape().dim(), shape, agrees))
-      throw Error(std::format("input '{}' is given the wrong shape", name),
-                  std::format("the model does not take {}", shapeText(shape)),
-                  "correct the config's 'inputs' or --input_shape");
+    inputShape(describe(graph, name), shapes);
   }
 }
 
@@ -238,10 +200,10 @@ Dims shapeAfter(const OnnxModel &front, const std::string &name) {
 
 const onnx::NodeProto &findNode(const OnnxModel &model, const std::string &name) {
   const auto &nodes = model.proto.graph().node();
-  // A node with no name goes by that of its first result, as in messages.
+
   Names names;
   for (const onnx::NodeProto &node : nodes) {
-    names.push_back(node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name());
+    names.push_back(nameOf(node));
     if (names.back() == name)
       return node;
   }
@@ -259,17 +221,10 @@ const onnx::NodeProto &findNode(const OnnxModel &model, const std::string &name)
               suggestion(name, names, "'dx_com inspect MODEL.onnx --json' lists the nodes"));
 }
 
-std::vector<NamedShape> fixedInputs(const OnnxModel &model, const Shapes &given) {
+std::vector<NamedShape> fixedInputs(const OnnxModel &model, const InputShapes &given) {
   std::vector<NamedShape> inputs;
-  for (const std::string &name : inputNames(model.proto.graph())) {
-    std::optional<Dims> shape =
-        given.contains(name) ? given.at(name) : fixedShape(describe(model.proto.graph(), name));
-    if (!shape)
-      throw Error(
-          std::format("input '{}' has open dimensions", name), "",
-          std::format("fix them with --input_shape {}=..., or in the config's 'inputs'", name));
-    inputs.push_back({name, *shape});
-  }
+  for (const std::string &name : inputNames(model.proto.graph()))
+    inputs.push_back({name, inputShape(describe(model.proto.graph(), name), given)});
   return inputs;
 }
 
@@ -295,7 +250,7 @@ void cutAtTensors(OnnxModel &model, llvm::ArrayRef<NamedShape> inputs,
 }
 
 NodeCut cutAtNodes(OnnxModel &model, llvm::ArrayRef<std::string> inputNodes,
-                   llvm::ArrayRef<std::string> outputNodes, const Shapes &shapes) {
+                   llvm::ArrayRef<std::string> outputNodes, const InputShapes &shapes) {
   onnx::GraphProto &graph = *model.proto.mutable_graph();
   Names old = inputNames(graph);
   Names starts = tensorsBefore(model, inputNodes);

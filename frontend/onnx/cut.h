@@ -1,9 +1,8 @@
 // Takes a part out of an ONNX model.
 #pragma once
 
+#include "frontend/onnx/graph.h"
 #include "frontend/onnx/model.h"
-
-#include <map>
 
 namespace dx {
 
@@ -25,8 +24,7 @@ struct NamedShape {
 };
 
 /// The model's inputs with the `given` shapes, or else their own. Throws if one stays open.
-std::vector<NamedShape> fixedInputs(const OnnxModel &model,
-                                    const std::map<std::string, Dims> &given);
+std::vector<NamedShape> fixedInputs(const OnnxModel &model, const InputShapes &given);
 
 /// Keeps what computes `outputs` from `inputs`, which may be any tensors. An old input stays, after
 /// the new ones, only if it is still needed. Changes nothing if the tensors are the model's own.
@@ -35,7 +33,7 @@ void cutAtTensors(OnnxModel &model, llvm::ArrayRef<NamedShape> inputs,
 
 struct NodeCut {
   /// Those of the old inputs that are gone are left out, and the new inputs are added.
-  std::map<std::string, Dims> shapes;
+  InputShapes shapes;
   /// What was cut off before the input nodes: its outputs are the new inputs.
   std::optional<OnnxModel> front;
   /// The old inputs that are still needed, although there are new ones.
@@ -46,7 +44,6 @@ struct NodeCut {
 /// at the model's inputs. With no output nodes it ends at the outputs that the input nodes lead to.
 /// `shapes` may name old inputs and new ones.
 NodeCut cutAtNodes(OnnxModel &model, llvm::ArrayRef<std::string> inputNodes,
-                   llvm::ArrayRef<std::string> outputNodes,
-                   const std::map<std::string, Dims> &shapes);
+                   llvm::ArrayRef<std::string> outputNodes, const InputShapes &shapes);
 
 } // namespace dx

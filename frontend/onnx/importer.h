@@ -1,26 +1,29 @@
 #pragma once
 
+#include "frontend/onnx/graph.h"
 #include "frontend/onnx/model.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
-#include <map>
-
 namespace dx {
 
-/// Shapes for a model's inputs, by name. They fix open dimensions, and must agree with the others.
-using InputShapes = std::map<std::string, Dims>;
+struct ImportOptions {
+  InputShapes shapes;
+  /// Keeps on the NPU all that it can run, however many crossings to the host that costs.
+  bool aggressivePartitioning = false;
+};
 
 /// A float `npu` module with one function, whose tensors have ONNX's order of axes.
-mlir::OwningOpRef<mlir::ModuleOp> importOnnx(OnnxModel model, const InputShapes &shapes,
+mlir::OwningOpRef<mlir::ModuleOp> importOnnx(OnnxModel model, const ImportOptions &options,
                                              mlir::MLIRContext &context);
 
 enum class Place : uint8_t {
   Npu,
+  Host,
   /// Computed at compile time.
   Folded,
   Unsupported,
-  /// It has a converter, but comes after an unsupported node, so its shapes are not known.
+  /// It comes after an unsupported node, so its shapes are not known.
   Unchecked,
 };
 
@@ -30,12 +33,24 @@ struct NodePlacement {
   std::string name;
   std::string type;
   Place place;
-  /// Why it is unsupported.
+  /// Why it is on the host, or unsupported.
   std::string reason;
 };
 
 /// Where each node that the outputs need would run.
-std::vector<NodePlacement> placeNodes(OnnxModel model, const InputShapes &shapes,
+std::vector<NodePlacement> placeNodes(OnnxModel model, const ImportOptions &options,
                                       mlir::MLIRContext &context);
+
+/// Where the nodes of one op type run, if they keep to its limits.
+struct OpSupport {
+  std::string type;
+  Place place;
+  /// Also where it gives integers or booleans.
+  bool integers = false;
+  std::string limits;
+};
+
+/// For each of ONNX's ops, and those of other domains that run on the NPU.
+std::vector<OpSupport> opSupport();
 
 } // namespace dx

@@ -16,7 +16,8 @@ OnnxModel OnnxModel::read(const Path &path) {
   if (bytes.starts_with("version https://git-lfs"))
     throw Error(summary, "the file is a Git LFS pointer, and not the model itself",
                 "run 'git lfs pull' where it came from");
-  OnnxModel model{.folder = std::filesystem::absolute(path).parent_path()};
+  OnnxModel model{.folder = std::filesystem::absolute(path).parent_path(),
+                  .hash = contentHash(bytes)};
   if (!model.proto.ParseFromString(std::string_view(bytes)) || !model.proto.has_graph() ||
       model.proto.opset_import().empty())
     throw Error(summary, "the file is cut short, or is not an ONNX model",
@@ -39,6 +40,11 @@ int OnnxModel::opset(const std::string &domain) const {
 }
 
 OnnxSession OnnxModel::session() && {
+  Path beside = folder;
+  return {std::move(*this).serialize(), beside};
+}
+
+std::string OnnxModel::serialize() && {
   // What the linked ONNX Runtime loads. Later versions change ops only by adding types.
   constexpr int64_t newestIr = 10;
   constexpr int64_t newestOpset = 24;
@@ -46,7 +52,7 @@ OnnxSession OnnxModel::session() && {
   for (onnx::OperatorSetIdProto &entry : *proto.mutable_opset_import())
     if (isStandardDomain(entry.domain()))
       entry.set_version(std::min(entry.version(), newestOpset));
-  return {std::exchange(proto, {}).SerializeAsString(), folder};
+  return std::exchange(proto, {}).SerializeAsString();
 }
 
 static Tensor readExternal(const onnx::TensorProto &tensor, DimsRef shape, const Path &folder) {
@@ -65,6 +71,11 @@ static Tensor readExternal(const onnx::TensorProto &tensor, DimsRef shape, const
   auto file = readFile(folder / location, "external data");
   llvm::StringRef bytes =
       file->getBuffer().substr(offset, product(shape) * onnxElementBytes(tensor.data_type()));
+  // Floats stay in the file's mapping, so that a huge model does not have to fit memory twice.
+  if (tensor.data_type() == onnx::TensorProto::FLOAT && offset % sizeof(float) == 0 &&
+      llvm::all_of(shape, [](int64_t size) { return size > 0; }) &&
+      bytes.size() == product(shape) * sizeof(float))
+    return {DType::F32, Layout::rowMajor(shape), bytes.data(), file};
   return concerning("in '" + location.string() + "'",
                     [&] { return fromOnnxBytes(tensor.data_type(), shape, bytes); });
 }

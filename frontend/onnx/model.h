@@ -13,6 +13,8 @@ struct OnnxModel {
   onnx::ModelProto proto;
   /// Where its external data lies.
   Path folder;
+  /// Of the file that it was read from.
+  std::string hash;
 
   /// Throws an Error that tells an empty file, a Git LFS pointer and a cut model apart.
   static OnnxModel read(const Path &path);
@@ -21,6 +23,8 @@ struct OnnxModel {
   int opset(const std::string &domain = "") const;
   Tensor tensorOf(const onnx::TensorProto &tensor) const;
 
+  /// The model as ONNX Runtime takes it.
+  std::string serialize() &&;
   /// Hands the model to ONNX Runtime.
   OnnxSession session() &&;
 };

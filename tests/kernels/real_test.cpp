@@ -125,16 +125,17 @@ TEST(Real, Pointwise) {
   });
 }
 
-TEST(Real, ChannelRanges) {
+TEST(Real, Extremes) {
   forEachSeed(50, [](Random &random) {
     Tensor tensor = randomView(random, DType::I16, random.shape(2, 90)).cast(DType::F32);
-    Dims shape = {1, tensor.channels()};
-    real::ChannelRanges ranges = real::channelRanges(tensor);
-    EXPECT_EQ(ranges.low, plainReduction(Combine::Min, tensor, shape).toVector<float>());
-    EXPECT_EQ(ranges.high, plainReduction(Combine::Max, tensor, shape).toVector<float>());
-    EXPECT_TRUE(ranges.finite);
-    tensor.values<float>()[random.between(0, tensor.size() - 1)] = random.pick({NAN, INFINITY});
-    EXPECT_FALSE(real::channelRanges(tensor).finite);
+    auto [low, high] = std::ranges::minmax(tensor.values<float>());
+    real::Extremes extremes = real::extremesOf(tensor);
+    EXPECT_EQ(extremes.low, low);
+    EXPECT_EQ(extremes.high, high);
+    EXPECT_FALSE(extremes.hasNan);
+    EXPECT_GT(real::extremesOf(tensor, low + 1).low, low);
+    tensor.values<float>()[random.between(0, tensor.size() - 1)] = NAN;
+    EXPECT_TRUE(real::extremesOf(tensor).hasNan);
   });
 }
 

@@ -1,7 +1,5 @@
 // Ops that only move values.
-#include "frontend/onnx/node.h"
-
-#include "runtime/onnx_types.h"
+#include "frontend/onnx/ops/shared.h"
 
 using mlir::Value;
 
@@ -12,12 +10,6 @@ static Results identity(Node &node) { return node.input(); }
 static Results dropout(Node &node) {
   Node::require(node.knownScalar(2, 0) == 0 || node.knownScalar(1, 0.5) == 0,
                 "it is in training mode; export the model after calling eval()");
-  return node.input();
-}
-
-static Results cast(Node &node) {
-  Node::require(dtypeOfOnnx(static_cast<int>(node.integer("to"))) == DType::F32,
-                "it makes integers at run time");
   return node.input();
 }
 
@@ -70,7 +62,9 @@ static Results transpose(Node &node) {
 }
 
 static Results expand(Node &node) {
-  return node.broadcast(node.input(), npu::broadcastShape(node.shape(), node.integers("shape", 1)));
+  Dims shape = node.integers("shape", 1);
+  Node::require(product(shape) > 0, "its result is empty");
+  return node.broadcast(node.input(), npu::broadcastShape(node.shape(), shape));
 }
 
 static Results concat(Node &node) {
@@ -89,24 +83,11 @@ static Results split(Node &node) {
   Results results;
   int64_t first = 0;
   for (int64_t count : node.integers("split", 1, even)) {
+    Node::require(count > 0, "a part is empty");
     results.push_back(node.slice(node.input(), axis, first, count));
     first += count;
   }
   return results;
-}
-
-/// The entries of an axis at these positions. Each evenly rising run of them is one slice.
-static Value take(Node &node, Value input, size_t axis, DimsRef positions) {
-  llvm::SmallVector<Value> parts;
-  while (!positions.empty()) {
-    int64_t step = positions.size() > 1 ? std::max<int64_t>(1, positions[1] - positions[0]) : 1;
-    size_t count = 1;
-    while (count < positions.size() && positions[count] == positions[count - 1] + step)
-      ++count;
-    parts.push_back(node.slice(input, axis, positions[0], static_cast<int64_t>(count), step));
-    positions = positions.drop_front(count);
-  }
-  return node.concat(parts, axis);
 }
 
 /// The positions of Python's `[start:end:step]` on an axis of this length.
@@ -172,6 +153,7 @@ static Results pad(Node &node) {
     // Negative pads cut.
     int64_t front = std::max<int64_t>(0, -pads[i]);
     int64_t back = std::max<int64_t>(0, -pads[i + axes.size()]);
+    Node::require(front + back != node.shape()[axis], "it cuts away a whole axis");
     result = node.slice(result, axis, front, node.shape()[axis] - front - back);
     before[axis] = pads[i] + front;
     after[axis] = pads[i + axes.size()] + back;
@@ -182,20 +164,86 @@ static Results pad(Node &node) {
   return node.pad(result, before, after, node.knownScalar(2, node.real("value")));
 }
 
+static Results centerCropPad(Node &node) {
+  Value result = node.input();
+  Dims before(node.rank(), 0);
+  Dims after(node.rank(), 0);
+  for (auto [axis, size] :
+       llvm::zip(node.axesIn(node.integers("axes")), node.integers("shape", 1))) {
+    Node::require(size > 0, "its result is empty");
+    int64_t spare = size - node.shape()[axis];
+    if (spare < 0)
+      result = node.slice(result, axis, -spare / 2, size);
+    else
+      std::tie(before[axis], after[axis]) = std::pair(spare / 2, spare - spare / 2);
+  }
+  return node.pad(result, before, after, 0);
+}
+
+Value repeated(Node &node, Value input, DimsRef times, Repeat repeat) {
+  Dims single;
+  Dims copies;
+  Dims shape;
+  for (auto [size, count] : llvm::zip_equal(npu::shapeOf(input), times)) {
+    single.append(repeat == Repeat::Axis ? Dims{1, size} : Dims{size, 1});
+    copies.append(repeat == Repeat::Axis ? Dims{count, size} : Dims{size, count});
+    shape.push_back(size * count);
+  }
+  return node.reshape(node.broadcast(node.reshape(input, single), copies), shape);
+}
+
+static Results tile(Node &node) {
+  Dims times = node.integers("repeats", 1);
+  Node::require(times.size() == node.rank() && product(times) > 0, "its result is empty");
+  return repeated(node, node.input(), times, Repeat::Axis);
+}
+
+/// Cuts the axes into `parts`, reorders those, and joins them to `shape`.
+static Value shuffled(Node &node, DimsRef parts, DimsRef order, DimsRef shape) {
+  return node.reshape(node.transpose(node.reshape(node.input(), parts), order), shape);
+}
+
+static int64_t blockSize(const Node &node) {
+  Node::require(node.rank() == 4 && node.integer("blocksize") > 0, "its input is not an image");
+  return node.integer("blocksize");
+}
+
+static Results depthToSpace(Node &node) {
+  int64_t b = blockSize(node);
+  Dims in = node.shape();
+  Dims out = {in[0], in[1] / (b * b), in[2] * b, in[3] * b};
+  return node.text("mode") == "CRD"
+             ? shuffled(node, {in[0], out[1], b, b, in[2], in[3]}, {0, 1, 4, 2, 5, 3}, out)
+             : shuffled(node, {in[0], b, b, out[1], in[2], in[3]}, {0, 3, 4, 1, 5, 2}, out);
+}
+
+static Results spaceToDepth(Node &node) {
+  int64_t b = blockSize(node);
+  Dims in = node.shape();
+  Dims out = {in[0], in[1] * b * b, in[2] / b, in[3] / b};
+  return shuffled(node, {in[0], in[1], out[2], b, out[3], b}, {0, 3, 5, 1, 2, 4}, out);
+}
+
 void addMovement(Converters &converters) {
-  converters.insert({{"Cast", cast},
-                     {"Concat", concat},
-                     {"Dropout", dropout},
-                     {"Expand", expand},
-                     {"Flatten", flatten},
-                     {"Identity", identity},
-                     {"Pad", pad},
-                     {"Reshape", reshape},
-                     {"Slice", slice},
-                     {"Split", split},
-                     {"Squeeze", squeeze},
-                     {"Transpose", transpose},
-                     {"Unsqueeze", unsqueeze}});
+  constexpr Gives any = Gives::AnyType;
+  converters.insert({
+      {"CenterCropPad", {centerCropPad, any, "Constant shape"}},
+      {"Concat", {concat, any}},
+      {"DepthToSpace", {depthToSpace, any}},
+      {"Dropout", {dropout, Gives::NoWork, "Not in training mode. No mask"}},
+      {"Expand", {expand, any, "Constant shape"}},
+      {"Flatten", {flatten, any}},
+      {"Identity", {identity, Gives::NoWork}},
+      {"Pad", {pad, any, "Constant pads and value"}},
+      {"Reshape", {reshape, any, "Constant shape"}},
+      {"Slice", {slice, any, "Constant bounds"}},
+      {"SpaceToDepth", {spaceToDepth, any}},
+      {"Split", {split, any, "Constant sizes"}},
+      {"Squeeze", {squeeze, any, "Constant axes"}},
+      {"Tile", {tile, any, "Constant repeats"}},
+      {"Transpose", {transpose, any}},
+      {"Unsqueeze", {unsqueeze, any, "Constant axes"}},
+  });
 }
 
 } // namespace dx

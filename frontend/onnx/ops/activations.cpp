@@ -1,13 +1,9 @@
 // Pointwise functions of one tensor.
-#include "frontend/onnx/node.h"
+#include "frontend/onnx/ops/shared.h"
 
 #include <numbers>
 
 namespace dx {
-
-static Formula call(const char *function, const Formula &argument) {
-  return Formula::call(function, {argument});
-}
 
 static Formula leaky(const Formula &x, const Formula &negative) {
   return max(x, 0) + negative.of(min(x, 0));
@@ -31,26 +27,26 @@ static Results clip(Node &node) {
 }
 
 static Results prelu(Node &node) {
+  // With one slope for all channels, these join into one function.
   mlir::Value negative = node.mul(node.map(node.input(), min(Formula(), 0)), node.input(1));
   return node.add(node.map(node.input(), max(Formula(), 0)), negative);
 }
 
-static Results softmax(Node &node) {
-  size_t axis = node.axis();
-  if (node.version() >= 13)
-    return node.softmax(node.input(), axis);
-  // Older opsets take all the axes from this one on together.
-  Dims rows(DimsRef(node.shape()).take_front(axis));
-  rows.push_back(product(node.shape()) / product(rows));
-  return node.reshape(node.softmax(node.reshape(node.input(), rows), axis), node.shape());
-}
-
 void addActivations(Converters &converters) {
-#define DX_POINTWISE(type, expression)                                                             \
-  converters[type] = [](Node &node) -> Results {                                                   \
+#define DX_FUNCTION(how, type, expression)                                                         \
+  converters[type].convert = [](Node &node) -> Results {                                           \
     const Formula x;                                                                               \
-    return node.map(node.input(), expression);                                                     \
+    return node.how(node.input(), expression);                                                     \
   }
+#define DX_POINTWISE(type, expression) DX_FUNCTION(map, type, expression)
+#define DX_STEEP(type, expression) DX_FUNCTION(steep, type, expression)
+
+  for (const char *type :
+       {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin", "Sinh", "Tan"})
+    converters[type].convert =
+        [function = call(llvm::StringRef(type).lower(), Formula())](Node &node) -> Results {
+      return node.map(node.input(), function);
+    };
   DX_POINTWISE("Abs", call("abs", x));
   DX_POINTWISE("Celu", leaky(x, node.real("alpha") * (call("exp", x / node.real("alpha")) - 1)));
   DX_POINTWISE("Elu", leaky(x, node.real("alpha") * (call("exp", x) - 1)));
@@ -69,10 +65,14 @@ void addActivations(Converters &converters) {
   DX_POINTWISE("Softsign", x / (1 + call("abs", x)));
   DX_POINTWISE("Swish", x * call("sigmoid", x * node.real("alpha")));
   DX_POINTWISE("Tanh", call("tanh", x));
+  DX_STEEP("Log", call("log", x));
+  DX_STEEP("Reciprocal", 1 / x);
+  DX_STEEP("Sqrt", call("sqrt", x));
+#undef DX_STEEP
 #undef DX_POINTWISE
-  converters["Clip"] = clip;
-  converters["PRelu"] = prelu;
-  converters["Softmax"] = softmax;
+#undef DX_FUNCTION
+
+  converters.insert({{"Clip", {clip}}, {"PRelu", {prelu}}});
 }
 
 } // namespace dx

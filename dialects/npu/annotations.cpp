@@ -1,0 +1,87 @@
+#include "dialects/npu/annotations.h"
+
+using namespace mlir;
+
+namespace dx::npu {
+
+static func::FuncOp ownerOf(BlockArgument argument) {
+  return cast<func::FuncOp>(argument.getOwner()->getParentOp());
+}
+
+static DictionaryAttr attributesOf(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return ownerOf(argument).getArgAttrDict(argument.getArgNumber());
+  if (auto host = value.getDefiningOp<HostOp>())
+    return cast<DictionaryAttr>(host.getAnnotations()[cast<OpResult>(value).getResultNumber()]);
+  return value.getDefiningOp()->getDiscardableAttrDictionary();
+}
+
+template <class T>
+static T annotation(Value value, StringRef name) {
+  DictionaryAttr attributes = attributesOf(value);
+  return attributes ? attributes.getAs<T>(name) : nullptr;
+}
+
+/// With no attribute, removes the one of that name.
+static void annotate(Value value, StringRef name, Attribute attribute) {
+  NamedAttrList list(attributesOf(value));
+  attribute ? list.set(name, attribute) : list.erase(name);
+  DictionaryAttr attributes = list.getDictionary(value.getContext());
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    ownerOf(argument).setArgAttrs(argument.getArgNumber(), attributes);
+  } else if (auto host = value.getDefiningOp<HostOp>()) {
+    SmallVector<Attribute> all(host.getAnnotations().getValue());
+    all[cast<OpResult>(value).getResultNumber()] = attributes;
+    host.setAnnotationsAttr(ArrayAttr::get(value.getContext(), all));
+  } else {
+    value.getDefiningOp()->setDiscardableAttrs(attributes);
+  }
+}
+
+RangeAttr rangeOf(Value value) { return annotation<RangeAttr>(value, kRange); }
+
+int bitsOf(Value value) {
+  if (auto type = annotation<TypeAttr>(value, kEncoding))
+    return static_cast<int>(8 * bytesOf(dtypeOf(type.getValue())));
+  auto bits = annotation<IntegerAttr>(value, kBits);
+  return bits ? static_cast<int>(bits.getInt()) : 8;
+}
+
+std::optional<Encoding> fixedEncodingOf(Value value) {
+  auto type = annotation<TypeAttr>(value, kEncoding);
+  return type ? std::optional(Encoding::of(type.getValue())) : std::nullopt;
+}
+
+bool isPinned(Value value) {
+  return annotation<Attribute>(value, kBits) || annotation<Attribute>(value, kEncoding);
+}
+
+void setRange(Value value, double low, double high) {
+  Builder builder(value.getContext());
+  auto bound = [&](double x) { return builder.getDenseF32ArrayAttr(static_cast<float>(x)); };
+  annotate(value, kRange, builder.getAttr<RangeAttr>(bound(low), bound(high)));
+}
+
+void setBits(Value value, int bits) {
+  annotate(value, kBits, Builder(value.getContext()).getI64IntegerAttr(bits));
+}
+
+void fixEncoding(Value value, const Encoding &encoding) {
+  annotate(value, kEncoding,
+           TypeAttr::get(encoding.type(value.getContext(), shapeOf(value)).getElementType()));
+}
+
+void removeAnnotations(Value value) {
+  for (StringRef name : {kRange, kBits, kEncoding})
+    annotate(value, name, nullptr);
+}
+
+SmallVector<Value> valuesOf(func::FuncOp function) {
+  SmallVector<Value> values(function.getArguments());
+  for (Operation &op : function.getOps())
+    llvm::append_range(values, op.getResults());
+  llvm::erase_if(values, [](Value value) { return isOnHost(value.getType()); });
+  return values;
+}
+
+} // namespace dx::npu

@@ -1,0 +1,35 @@
+// What the values of a float function say to the quantizer. The attributes stand on the op that
+// gives the value, or on the argument.
+#pragma once
+
+#include "dialects/npu/types.h"
+
+namespace dx::npu {
+
+constexpr llvm::StringLiteral kRange = "npu.range";
+constexpr llvm::StringLiteral kBits = "npu.bits";
+/// A `quant` type that the value must have, because it is a whole number, a pixel, or quantized by
+/// the model itself.
+constexpr llvm::StringLiteral kEncoding = "npu.encoding";
+/// On a function whose model is quantized already.
+constexpr llvm::StringLiteral kQuantized = "npu.quantized";
+
+/// Models mask a logit by adding -10,000 or less, which leaves it below this.
+constexpr float kMasked = -9000;
+
+RangeAttr rangeOf(mlir::Value value);
+/// 8, unless more are asked for.
+int bitsOf(mlir::Value value);
+std::optional<Encoding> fixedEncodingOf(mlir::Value value);
+/// Whether something is asked of how the value is stored, so that no fusion may remove it.
+bool isPinned(mlir::Value value);
+
+void setRange(mlir::Value value, double low, double high);
+void setBits(mlir::Value value, int bits);
+void fixEncoding(mlir::Value value, const Encoding &encoding);
+void removeAnnotations(mlir::Value value);
+
+/// The arguments and the results of all ops, in order, but for those that stay on the host.
+llvm::SmallVector<mlir::Value> valuesOf(mlir::func::FuncOp function);
+
+} // namespace dx::npu

@@ -1,0 +1,149 @@
+#include "frontend/onnx/ops/shared.h"
+
+using mlir::Value;
+
+namespace dx {
+
+static double countOver(Value input, DimsRef axes) {
+  return static_cast<double>(product(permuted(npu::shapeOf(input), axes)));
+}
+
+Value meanOver(Node &node, Value input, DimsRef axes) {
+  return node.map(node.reduce(Combine::Add, input, axes), Formula() / countOver(input, axes));
+}
+
+Value sumOfPowers(Node &node, Value input, DimsRef axes, float exponent) {
+  Value terms =
+      power(node, exponent == 2 ? input : node.map(input, call("abs", Formula())), exponent);
+  return node.reduce(Combine::Add, exponent == 2 ? terms : node.widen(terms, 16), axes);
+}
+
+Value logSumExp(Node &node, Value input, DimsRef axes) {
+  Value values = node.widen(input, 16);
+  Value largest = node.reduce(Combine::Max, values, axes);
+  Value terms =
+      node.pin(node.map(node.sub(values, largest), call("exp", min(Formula(), 0))), 16, {{0, 1}});
+  Value logarithm =
+      node.steep(node.reduce(Combine::Add, terms, axes), call("log", max(Formula(), 1)));
+  return node.add(node.widen(logarithm, 16), largest);
+}
+
+Value argMax(Node &node, Value input, size_t axis) {
+  Value positions = node.reduce(Combine::ArgMax, node.widen(input, 16), static_cast<int64_t>(axis));
+  return node.encode(positions, npu::Encoding::whole(0, npu::shapeOf(input)[axis] - 1));
+}
+
+using Reduction = std::function<Value(Node &, Value, DimsRef)>;
+
+static Reduction by(Combine combine) {
+  return [combine](Node &node, Value input, DimsRef axes) {
+    return node.reduce(combine, input, axes);
+  };
+}
+
+static Reduction ofPowers(float exponent, float root) {
+  return [=](Node &node, Value input, DimsRef axes) {
+    return power(node, sumOfPowers(node, input, axes, exponent), 1 / root);
+  };
+}
+
+static Value logSum(Node &node, Value input, DimsRef axes) {
+  return node.steep(node.reduce(Combine::Add, input, axes), call("log", Formula()));
+}
+
+/// Multiplies one half by the other, until one entry is left.
+static Value productOver(Node &node, Value input, DimsRef axes) {
+  for (int64_t axis : axes)
+    for (int64_t length = npu::shapeOf(input)[axis]; length > 1; length = ceilDiv(length, 2)) {
+      input = node.widen(input, 16);
+      Value first = node.slice(input, axis, 0, length / 2);
+      llvm::SmallVector<Value> parts = {
+          node.mul(first, node.slice(input, axis, length / 2, length / 2))};
+      if (length % 2 != 0)
+        parts.push_back(node.slice(input, axis, length - 1, 1));
+      input = node.concat(parts, axis);
+    }
+  return input;
+}
+
+static Value withoutAxes(Node &node, Value result, DimsRef axes) {
+  Dims shape;
+  for (auto [axis, size] : llvm::enumerate(npu::shapeOf(result)))
+    if (node.integer("keepdims") != 0 || !llvm::is_contained(axes, static_cast<int64_t>(axis)))
+      shape.push_back(size);
+  return node.reshape(result, shape);
+}
+
+static auto alongAxes(const Reduction &reduction) {
+  return [reduction](Node &node) -> Results {
+    Dims axes = node.integers("axes", 1);
+    if (!axes.empty() || node.integer("noop_with_empty_axes") == 0)
+      axes = node.axesIn(axes);
+    return withoutAxes(node, reduction(node, node.input(), axes), axes);
+  };
+}
+
+static auto overImage(const Reduction &reduction) {
+  return [reduction](Node &node) -> Results {
+    Node::require(node.rank() > 2, "its input has no spatial axis");
+    return reduction(node, node.input(), DimsRef(identityOrder(node.rank())).drop_front(2));
+  };
+}
+
+static Results globalLpPool(Node &node) {
+  auto p = static_cast<float>(node.integer("p"));
+  return overImage(ofPowers(p, p))(node);
+}
+
+/// The position of the largest value of `sign * input`.
+static auto positionOfLargest(float sign) {
+  return [sign](Node &node) -> Results {
+    size_t axis = node.axis();
+    int64_t length = node.shape()[axis];
+    Value values = node.input();
+    if (sign < 0)
+      values = isReal(node.type()) ? node.map(node.widen(values, 16), Formula() * sign)
+                                   : node.encode(values, npu::Encoding::whole(), {.scale = {sign}});
+    if (node.integer("select_last_index") == 0)
+      return withoutAxes(node, argMax(node, values, axis), static_cast<int64_t>(axis));
+    Value reversed =
+        take(node, node.widen(values, 16), axis, Dims(llvm::reverse(identityOrder(length))));
+    Value positions = node.encode(argMax(node, reversed, axis), npu::Encoding::whole(0, length - 1),
+                                  {.scale = {-1}, .bias = {static_cast<float>(length - 1)}});
+    return withoutAxes(node, positions, static_cast<int64_t>(axis));
+  };
+}
+
+static Results cumulativeSum(Node &node) {
+  size_t axis = Node::axisIn(static_cast<int64_t>(node.knownScalar(1, 0)), node.rank());
+  int64_t sign = node.integer("reverse") != 0 ? -1 : 1;
+  int64_t gap = node.integer("exclusive");
+  return partialSums(node, node.input(), axis,
+                     [&](int64_t i, int64_t j) { return sign * (i - j) >= gap; });
+}
+
+void addReductions(Converters &converters) {
+  auto reduce = [](const Reduction &reduction, Gives gives = Gives::Reals) {
+    return Converter{alongAxes(reduction), gives, "Constant axes"};
+  };
+  converters.insert({
+      {"ArgMax", {positionOfLargest(1), Gives::AnyType}},
+      {"ArgMin", {positionOfLargest(-1), Gives::AnyType}},
+      {"CumSum", {cumulativeSum, Gives::Reals, "Constant axis, of at most 4,096 entries"}},
+      {"GlobalAveragePool", {overImage(meanOver)}},
+      {"GlobalLpPool", {globalLpPool}},
+      {"GlobalMaxPool", {overImage(by(Combine::Max))}},
+      {"ReduceL1", reduce(ofPowers(1, 1))},
+      {"ReduceL2", reduce(ofPowers(2, 2))},
+      {"ReduceLogSum", reduce(logSum)},
+      {"ReduceLogSumExp", reduce(logSumExp)},
+      {"ReduceMax", reduce(by(Combine::Max), Gives::AnyType)},
+      {"ReduceMean", reduce(meanOver)},
+      {"ReduceMin", reduce(by(Combine::Min), Gives::AnyType)},
+      {"ReduceProd", reduce(productOver)},
+      {"ReduceSum", reduce(by(Combine::Add))},
+      {"ReduceSumSquare", reduce(ofPowers(2, 1))},
+  });
+}
+
+} // namespace dx

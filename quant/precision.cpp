@@ -1,0 +1,83 @@
+#include "dialects/npu/builder.h"
+#include "quant/encodings.h"
+#include "quant/passes.h"
+
+using namespace mlir;
+using namespace dx::npu;
+
+namespace dx {
+
+#define GEN_PASS_DEF_CHOOSEBITS
+#include "quant/passes.h.inc"
+
+namespace {
+
+bool isProduct(Operation *op) { return isa<ConvOp, MatMulOp>(op); }
+
+/// Whether a matrix product reads the value as it is stored, and would pay for more bits.
+bool feedsProduct(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isProduct(user) ||
+           ((onlyPicks(user) || isa<ConcatOp>(user)) && feedsProduct(user->getResult(0)));
+  });
+}
+
+/// Hands what the stage asks for to the value that it copies. False if that cannot grant it.
+bool handUp(PointwiseOp stage) {
+  std::optional<Encoding> fixed = fixedEncodingOf(stage);
+  Value source = stage.getInput();
+  bool alone = source.hasOneUse();
+  while (onlyPicks(source.getDefiningOp())) {
+    source = source.getDefiningOp()->getOperand(0);
+    alone = alone && source.hasOneUse();
+  }
+  bool isFree = choosesEncoding(source) && !fixedEncodingOf(source);
+  if (fixed && isFree && alone && !(comesFromHost(source) && fixed->isWhole()))
+    fixEncoding(source, *fixed);
+  if (fixed)
+    return fixedEncodingOf(source) && fixedEncodingOf(source).value().matches(*fixed);
+  if (isFree && !feedsProduct(source))
+    setBits(source, std::max(bitsOf(source), bitsOf(stage)));
+  // A copy adds no precision, but only arguments of 32 bits get several tables.
+  return bitsOf(stage) < 32 || bitsOf(source) == 32;
+}
+
+bool isSteepFactor(Value value) {
+  auto stage = value.getDefiningOp<PointwiseOp>();
+  return stage && !stage.getFunction().asClamp() && bitsOf(originOf(stage.getInput())) == 32 &&
+         llvm::all_of(value.getUsers(), llvm::IsaPred<BinaryOp, ReshapeOp, BroadcastOp>) &&
+         !feedsProduct(value);
+}
+
+struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
+  void runOnOperation() override {
+    SmallVector<Value> factors(llvm::make_filter_range(valuesOf(getOperation()), isSteepFactor));
+    for (Value factor : factors)
+      if (!isPinned(factor))
+        setBits(factor, 32);
+
+    for (PointwiseOp stage : llvm::to_vector(getOperation().getOps<PointwiseOp>()))
+      if (isPinned(stage) && !isAccumulator(stage.getInput()) &&
+          Stage::of(stage).changesNothing() && handUp(stage)) {
+        stage.replaceAllUsesWith(stage.getInput());
+        stage.erase();
+      }
+
+    DenseSet<Value> beforeProducts;
+    SmallVector<Value> values = valuesOf(getOperation());
+    for (Value value : llvm::reverse(values)) {
+      auto leadsToProduct = [&](Operation *user) {
+        return isProduct(user) ||
+               (!isa<HostOp, func::ReturnOp>(user) && beforeProducts.contains(user->getResult(0)));
+      };
+      if (llvm::any_of(value.getUsers(), leadsToProduct))
+        beforeProducts.insert(value);
+      bool isCheap = comesFromHost(value) ? !feedsProduct(value) : !beforeProducts.contains(value);
+      if (isCheap && choosesEncoding(value) && !isPinned(value))
+        setBits(value, 16);
+    }
+  }
+};
+
+} // namespace
+} // namespace dx
