@@ -141,15 +141,21 @@ void takeInputsChannelsLast(func::FuncOp function) {
 void giveOutputsChannelsLast(func::FuncOp function) {
   OpBuilder atEnd(function.front().getTerminator());
   for (OpOperand &output : function.front().getTerminator()->getOpOperands()) {
-    auto transpose = output.get().getDefiningOp<TransposeOp>();
-    if (!transpose || transpose.getOrder().size() < 3 ||
-        function.getResultAttr(output.getOperandNumber(), kChannelsLast))
+    Value value = output.get();
+    size_t rank = shapeOf(value).size();
+    if (rank < 3 || function.getResultAttr(output.getOperandNumber(), kChannelsLast))
       continue;
-    Dims order = channelsLastOrder(transpose.getOrder().size());
-    if (!isFreeIn(transpose, order))
+    Dims order = channelsLastOrder(rank);
+    GraphBuilder builder(atEnd, value.getLoc());
+    auto concat = soleProducer<ConcatOp>(value);
+    auto moved = [&](Value part) { return builder.transpose(part, order); };
+    // Side by side in the last axis, parts such as boxes and scores can keep their own scales.
+    if (concat && concat.getAxis() == 1)
+      output.set(builder.concat(llvm::map_to_vector(concat.getParts(), moved), rank - 1));
+    else if (value.getDefiningOp<TransposeOp>() && isFreeIn(value, order))
+      output.set(takeIn(builder, value, order));
+    else
       continue;
-    GraphBuilder builder(atEnd, transpose.getLoc());
-    output.set(takeIn(builder, transpose, order));
     function.setResultAttr(output.getOperandNumber(), kChannelsLast, atEnd.getUnitAttr());
   }
 }

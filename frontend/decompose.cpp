@@ -88,7 +88,8 @@ LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
   Value sum = builder.pin(builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {}), 32,
                           {{1, length}});
   Value inverse = builder.pin(builder.map(sum, 1 / clamp(Formula(), 1, length)), 32, {{0, 1}});
-  return replace(rewriter, op, builder.mul(terms, inverse));
+  // Along a thousand keys, most of attention's weights would be less than one step of 8 bits.
+  return replace(rewriter, op, builder.widen(builder.mul(terms, inverse), 16));
 }
 
 /// A variance or a norm. Its squares would lose the small values in a table, or in few bits.
@@ -124,11 +125,7 @@ LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "it is short enough");
   GraphBuilder builder = builderFor(rewriter, {op});
   Value input = op.getInput();
-  Dims axes;
-  for (auto [axis, from, to] : llvm::enumerate(shapeOf(input), shapeOf(op)))
-    if (from != to)
-      axes.push_back(static_cast<int64_t>(axis));
-
+  Dims axes = op.getAxes();
   int64_t length = shapeOf(input)[axes[0]];
   SmallVector<Value> parts;
   for (int64_t first = 0; first < length; first += kLongestReduction) {

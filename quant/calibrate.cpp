@@ -2,6 +2,7 @@
 #include "interpreter/interpreter.h"
 #include "quant/encodings.h"
 #include "quant/masks.h"
+#include "quant/output_parts.h"
 #include "quant/passes.h"
 #include "support/parallel.h"
 
@@ -15,6 +16,8 @@ namespace dx {
 #include "quant/passes.h.inc"
 
 namespace {
+
+constexpr double kRoom = 1.5;
 
 bool needsRange(Value value) {
   if (npu::rangeOf(value) || (npu::fixedEncodingOf(value) && npu::bitsOf(value) < 32))
@@ -93,8 +96,13 @@ public:
     parallelFor(std::ssize(tracked_), [&](int64_t i, int) {
       ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, 8);
     });
-    for (auto [tracked, range] : llvm::zip(tracked_, ranges))
-      npu::setRange(tracked.value, range.low, range.high);
+    for (auto [tracked, range] : llvm::zip(tracked_, ranges)) {
+      // Inputs in use go further than samples do, and 16 bits have steps to spare.
+      Range seen = npu::bitsOf(tracked.value) == 16
+                       ? range.with({range.low * kRoom, range.high * kRoom})
+                       : range;
+      npu::setRange(tracked.value, seen.low, seen.high);
+    }
     masks_.makeRoom();
   }
 
@@ -123,6 +131,7 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
       Calibration calibration(getOperation(), parseRangeMethod(method));
       calibration.observe(files ? *files : *given, progress);
       calibration.setRanges();
+      separateOutputParts(getOperation());
     };
     if (failed(reportingErrors(getOperation(), calibrate)))
       signalPassFailure();

@@ -106,7 +106,15 @@ Encoding Quantizer::chooseEncoding(Value result) {
   if (!result.hasOneUse() || fixedEncodingOf(result))
     return annotatedEncoding(result);
   Operation *user = *result.user_begin();
-  unsigned part = result.use_begin()->getOperandNumber();
+
+  // Such a part may be reshaped on its way.
+  Value target = result;
+  while (isa<ReshapeOp>(user) && user->hasOneUse() &&
+         channelsOf(user->getResult(0)) == channelsOf(result)) {
+    target = user->getResult(0);
+    user = *target.user_begin();
+  }
+  unsigned part = target.use_begin()->getOperandNumber();
   auto concat = dyn_cast<ConcatOp>(user);
   if (!(concat || (isa<SelectOp>(user) && part > 0)) || bitsOf(user->getResult(0)) < bitsOf(result))
     return annotatedEncoding(result);

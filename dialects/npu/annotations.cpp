@@ -57,9 +57,14 @@ bool isPinned(Value value) {
 }
 
 void setRange(Value value, double low, double high) {
+  setRanges(value, static_cast<float>(low), static_cast<float>(high));
+}
+
+void setRanges(Value value, ArrayRef<float> low, ArrayRef<float> high) {
   Builder builder(value.getContext());
-  auto bound = [&](double x) { return builder.getDenseF32ArrayAttr(static_cast<float>(x)); };
-  annotate(value, kRange, builder.getAttr<RangeAttr>(bound(low), bound(high)));
+  annotate(value, kRange,
+           builder.getAttr<RangeAttr>(builder.getDenseF32ArrayAttr(low),
+                                      builder.getDenseF32ArrayAttr(high)));
 }
 
 void setBits(Value value, int bits) {

@@ -25,6 +25,8 @@ std::optional<Encoding> fixedEncodingOf(mlir::Value value);
 bool isPinned(mlir::Value value);
 
 void setRange(mlir::Value value, double low, double high);
+/// One for each channel.
+void setRanges(mlir::Value value, llvm::ArrayRef<float> low, llvm::ArrayRef<float> high);
 void setBits(mlir::Value value, int bits);
 void fixEncoding(mlir::Value value, const Encoding &encoding);
 void removeAnnotations(mlir::Value value);

@@ -83,6 +83,13 @@ int64_t ReduceOp::getCount() {
   return product(shapeOf(getInput())) / product(shapeOf(getResult()));
 }
 
+Dims ReduceOp::getAxes() {
+  Dims axes = identityOrder(shapeOf(getInput()).size());
+  llvm::erase_if(
+      axes, [&](int64_t axis) { return shapeOf(getInput())[axis] == shapeOf(getResult())[axis]; });
+  return axes;
+}
+
 bool PointwiseOp::canTranspose() { return isUniform(); }
 
 StageSettings RescaleOp::getSettings() {

@@ -107,6 +107,7 @@ def Npu_ReduceOp : Npu_Op<"reduce", [Npu_Transposable,
   let extraClassDeclaration = [{
     /// How many values go into each result.
     int64_t getCount();
+    ::dx::Dims getAxes();
   }];
 }
 

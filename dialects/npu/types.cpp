@@ -64,7 +64,8 @@ Encoding Encoding::slice(const Box &box, int64_t step) const {
     result.scales.push_back(scales[box.origin.back() + i * step]);
     result.zeros.push_back(zeros[box.origin.back() + i * step]);
   }
-  return result;
+  bool alike = llvm::all_equal(result.scales) && llvm::all_equal(result.zeros);
+  return alike ? Encoding{storage, {result.scales[0]}, {result.zeros[0]}} : result;
 }
 
 bool Encoding::matches(const Encoding &other) const {

@@ -80,18 +80,17 @@ int64_t macsOf(const onnx::NodeProto &node, const Scope &scope) {
   };
   llvm::StringRef op = node.op_type();
   int second = op.starts_with("QLinear") ? 3 : 1;
-  if (node.input_size() <= second || node.input(second).empty() || scope.at(node.output(0)).open)
+  bool multiplies = op.contains("Conv") || op.contains("MatMul") || op == "Gemm";
+  if (!multiplies || node.input_size() <= second || !scope.contains(node.output(0)))
     return 0;
   Dims lhs = shapeOf(node.input(0));
   Dims rhs = shapeOf(node.input(second));
   Dims result = shapeOf(node.output(0));
-  if (lhs.empty() || rhs.empty())
+  if (lhs.empty() || rhs.empty() || result.empty())
     return 0;
   if (op.contains("Conv"))
     return product(op == "ConvTranspose" ? lhs : result) * product(DimsRef(rhs).drop_front());
-  if (op == "Gemm")
-    return product(lhs) * result.back();
-  return op.contains("MatMul") ? product(result) * lhs.back() : 0;
+  return op == "Gemm" ? product(lhs) * result.back() : product(result) * lhs.back();
 }
 
 } // namespace dx

@@ -17,7 +17,7 @@ constexpr int kOldestOpset = 7;
 
 void checkOpset(const OnnxModel &model) {
   int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-  if (model.opset() < kOldestOpset || model.opset() > newest)
+  if ((model.opset() != 0 && model.opset() < kOldestOpset) || model.opset() > newest)
     throw Error(std::format("the model has opset {}", model.opset()),
                 std::format("opsets {} to {} are supported", kOldestOpset, newest),
                 "export it with one of those");
@@ -274,9 +274,9 @@ void Survey::placeInRuntime(Step &step) {
   bool isKnown = alone.proto.graph().input().empty() && !node.op_type().starts_with("Random") &&
                  !is(node, {"Bernoulli", "Multinomial"});
   std::string &reason = step.placement.reason;
-  OnnxSession session =
-      reason.empty() ? std::move(alone).session()
-                     : concerning(reason + ", and", [&] { return std::move(alone).session(); });
+  OnnxSession session = reason.empty() ? std::move(alone).session()
+                                       : concerning(reason + ", and the host is no help",
+                                                    [&] { return std::move(alone).session(); });
   std::vector<OnnxSession::Inferred> outputs = session.inferOutputs();
   if (isKnown && llvm::all_of(outputs, [](const auto &output) { return hasDType(output.type); })) {
     for (auto [name, tensor, output] : llvm::zip(names, session.run({}, names), outputs))

@@ -35,7 +35,7 @@ public:
   Stepper(const Target &target, llvm::ArrayRef<Instruction> instructions) : target_(target) {
     std::map<int, const Record *> lastOnCore;
     std::map<int, const Record *> lastOnEngine;
-    for (const auto &[command, layer, writes, position] : instructions) {
+    for (const auto &[command, layer, writes, position, phase] : instructions) {
       int64_t work =
           usesDram(command) ? dramBytes(target, command) * kPartsOfByte : cycles(target, command);
       records_.push_back({command, writes, lastOnCore[command.core], lastOnEngine[command.queue()],

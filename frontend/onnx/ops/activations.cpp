@@ -65,7 +65,7 @@ void addActivations(Converters &converters) {
   DX_POINTWISE("Softsign", x / (1 + call("abs", x)));
   DX_POINTWISE("Swish", x * call("sigmoid", x * node.real("alpha")));
   DX_POINTWISE("Tanh", call("tanh", x));
-  DX_STEEP("Log", call("log", x));
+
   DX_STEEP("Reciprocal", 1 / x);
   DX_STEEP("Sqrt", call("sqrt", x));
 #undef DX_STEEP

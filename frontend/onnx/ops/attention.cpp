@@ -60,13 +60,17 @@ static Results attention(Node &node) {
 
   Value scores = multiply(
       node, queries, node.transpose(repeated(node, keys, shared, Repeat::Entries), {0, 1, 3, 2}));
-  Formula scaled =
-      Formula() * node.real("scale", 1 / std::sqrt(static_cast<float>(npu::channelsOf(queries))));
+  Value scaled = node.map(
+      scores,
+      Formula() * node.real("scale", 1 / std::sqrt(static_cast<float>(npu::channelsOf(queries)))));
   float cap = node.real("softcap");
-  scores = node.map(scores, cap > 0 ? cap * call("tanh", scaled / cap) : scaled);
-  Value weights = node.softmax(masked(node, scores), 3);
-  return {likeInput(node, multiply(node, weights, repeated(node, values, shared, Repeat::Entries))),
-          keys, values};
+  Value capped = cap > 0 ? node.map(scaled, cap * call("tanh", Formula() / cap)) : scaled;
+  Value logits = masked(node, capped);
+  Value weights = node.softmax(logits, 3);
+  Value result = multiply(node, weights, repeated(node, values, shared, Repeat::Entries));
+  return {
+      likeInput(node, result), keys, values,
+      std::array{scaled, capped, logits, weights}.at(node.integer("qk_matmul_output_mode") & 3)};
 }
 
 static Results rotaryEmbedding(Node &node) {
@@ -105,8 +109,7 @@ static Results rotaryEmbedding(Node &node) {
 void addAttention(Converters &converters) {
   converters.insert({
       {"Attention",
-       {attention, Gives::Reals,
-        "No `nonpad_kv_seqlen` or `qk_matmul_output`. A mask covers all the keys"}},
+       {attention, Gives::Reals, "No `nonpad_kv_seqlen` . A mask covers all the keys"}},
       {"RotaryEmbedding", {rotaryEmbedding}},
   });
 }

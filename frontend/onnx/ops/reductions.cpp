@@ -47,8 +47,22 @@ static Reduction ofPowers(float exponent, float root) {
   };
 }
 
+/// Of a sum of exponentials it is taken in the stable way, as no integers span their range.
+static Value logarithm(Node &node, Value input) {
+  auto reshape = input.getDefiningOp<npu::ReshapeOp>();
+  auto sum = (reshape ? reshape.getInput() : input).getDefiningOp<npu::ReduceOp>();
+  auto terms = sum && sum.getCombine() == Combine::Add
+                   ? sum.getInput().getDefiningOp<npu::PointwiseOp>()
+                   : nullptr;
+  if (!terms || terms.getFunction() != call("exp", Formula()))
+    return node.steep(input, call("log", Formula()));
+  return node.reshape(logSumExp(node, terms.getInput(), sum.getAxes()), npu::shapeOf(input));
+}
+
+static Results log(Node &node) { return logarithm(node, node.input()); }
+
 static Value logSum(Node &node, Value input, DimsRef axes) {
-  return node.steep(node.reduce(Combine::Add, input, axes), call("log", Formula()));
+  return logarithm(node, node.reduce(Combine::Add, input, axes));
 }
 
 /// Multiplies one half by the other, until one entry is left.
@@ -133,6 +147,7 @@ void addReductions(Converters &converters) {
       {"GlobalAveragePool", {overImage(meanOver)}},
       {"GlobalLpPool", {globalLpPool}},
       {"GlobalMaxPool", {overImage(by(Combine::Max))}},
+      {"Log", {log}},
       {"ReduceL1", reduce(ofPowers(1, 1))},
       {"ReduceL2", reduce(ofPowers(2, 2))},
       {"ReduceLogSum", reduce(logSum)},
