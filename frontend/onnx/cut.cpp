@@ -217,7 +217,7 @@ const onnx::NodeProto &findNode(const OnnxModel &model, const std::string &name)
   std::string summary = std::format("the model has no node '{}'", name);
   if (!hints.empty())
     throw Error(summary, "that is the name of a tensor", "name a node: " + llvm::join(hints, ", "));
-  throw Error(summary, "",
+  throw Error(summary, "no node or tensor has that name",
               suggestion(name, names, "'dx_com inspect MODEL.onnx --json' lists the nodes"));
 }
 

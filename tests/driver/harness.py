@@ -263,6 +263,9 @@ class Project:
     def check(self, floor=30, host=(), flags=()):
         """`host` lists the op of each node that should fall back, and `flags` go to `compile`."""
         self.assert_float_matches()
+        self.check_programs(floor, host, flags)
+
+    def check_programs(self, floor=30, host=(), flags=()):
         for target in TARGETS:
             summary = self.compile("--target", target, "--calibration_method", "minmax", *flags)
             assert sorted(node["op"] for node in summary["host_nodes"]) == sorted(host)

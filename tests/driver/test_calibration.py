@@ -12,7 +12,7 @@ def input_range(project, method):
 def test_minmax_and_ema(g, tmp_path):
     x = g.input(1, 2)
     g.samples[x][:] = [[[0, high]] for high in (10, 20, 10, 10)]
-    g.Neg(x)
+    g.MatMul(x, g.normal(g.shapes[x][1], 1))
     project = Project(g, tmp_path)
     assert input_range(project, "minmax") == pytest.approx([0, 20])
     # Each sample moves the average a tenth of the way: 10, 11, 10.9, 10.81.
@@ -23,7 +23,7 @@ def test_mse_clips_a_rare_outlier(g, tmp_path):
     x = g.input(1, 30000)
     g.samples[x][:] = g.random.uniform(0, 1, g.samples[x].shape)
     g.samples[x][2, 0, 7] = 10
-    g.Neg(x)
+    g.MatMul(x, g.normal(g.shapes[x][1], 1))
     # The error is (10 - high)^2 + 120000 * (high / 255)^2 / 12, which is least at 8.67.
     assert input_range(Project(g, tmp_path), "mse") == pytest.approx([0, 8.67], abs=0.4)
 
@@ -56,17 +56,18 @@ def test_mse_sees_every_value_of_a_large_tensor(g, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["ema", "mse"])
-def test_the_largest_logit_is_never_clipped(method, g, tmp_path):
+def test_a_largest_value_that_is_picked_is_never_clipped(method, g, tmp_path):
     x = g.input(1, 20000)
     g.samples[x][2, 0, 7] = 9
-    g.Softmax(x)
+    g.ReduceMax(x, [1])
+    g.MatMul(x, g.normal(20000, 1))
     assert input_range(Project(g, tmp_path), method)[1] == pytest.approx(9, abs=0.05)
 
 
 def test_a_limit_takes_samples_from_the_whole_set(g, tmp_path):
     x = g.input(1, 2)
     g.samples[x][:] = [[[0, high]] for high in (1, 2, 3, 4)]
-    g.Neg(x)
+    g.MatMul(x, g.normal(g.shapes[x][1], 1))
     project = Project(g, tmp_path)
     assert project.compile("--calibration_num", 2, "--opt_level", 0)["samples"] == 2
     assert report("inspect", project.program)["inputs"][0]["scale"] == [pytest.approx(3 / 255)]

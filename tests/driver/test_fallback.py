@@ -151,3 +151,10 @@ def test_a_loop_that_reads_outer_values(g, check):
         }}""")
     g.Loop(g.integers(low=1, high=5), True, np.zeros((3, 8), np.float32), body=body, name="repeat")
     check(g, host=["Loop"])
+
+
+def test_empty_outputs(g, check):
+    x = g.input(1, 2, 4, 4)
+    g.Split(x, [2, 0], axis=1, results=2)
+    g.Slice(x, [3], [1], [2])
+    check(g, host=["Split", "Slice"])

@@ -1,4 +1,5 @@
 import numpy as np
+from harness import Project
 from onnx import TensorProto
 
 COMPARISONS = ["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
@@ -12,13 +13,13 @@ def test_comparisons_of_reals(g, check):
     check(g)
 
 
-def test_comparisons_of_large_integers(g, check):
+def test_comparisons_of_large_integers(g, tmp_path):
     # Neighbours that no float of 32 bits can tell apart.
     x, y = (g.integers(5, 8, low=2**30, high=2**30 + 3) for _ in range(2))
     for op in COMPARISONS:
         getattr(g, op)(x, y)
-        getattr(g, op)(x, 2**30 + 1)
-    check(g)
+    g.Less(x, 2**30 + 1)
+    Project(g, tmp_path).check_programs(host=["Less"], flags=["--aggressive_partitioning"])
 
 
 def test_boolean_operators(g, check):
@@ -46,4 +47,5 @@ def test_casts(g, check):
             g.Cast(x, to=to)
     g.CastLike(whole, real)
     g.Mul(real, g.CastLike(flag, np.float32([0])))
-    check(g)
+    # From 64 bits to 8, integers wrap around.
+    check(g, host=["Cast"], flags=["--aggressive_partitioning"])

@@ -18,7 +18,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
+
 from harness import (
     DX_COM,
     ROOT,
@@ -39,6 +41,12 @@ NPU, HOST, REFUSED, WRONG = "On the NPU", "On the host", "Refused", "Wrong"
 # At most they copy an input to an output, so they do not count as op types of the NPU.
 NO_WORK = ["Constant", "Dropout", "Identity", "Shape", "Size"]
 RANDOM = re.compile(r"test_bernoulli|test_training_dropout(?!_zero_ratio)")
+# ONNX Runtime, which users compare with, disagrees with their data. The manual says how.
+DISPUTED = [
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+]
 # Their results are rounded, and a tie may go either way.
 QUANTIZERS = re.compile(r"test_(dynamicquantizelinear|quantizelinear|qlinear)")
 # Some expected values have only four digits. Those of narrow types were rounded at every node.
@@ -68,7 +76,14 @@ class Case:
 
         model = onnx.load(folder / "model.onnx")
         inputs, outputs = tensors(model.graph.input, "input"), tensors(model.graph.output, "output")
-        return Case(folder.name, model, arrays(inputs), arrays(outputs))
+        case = Case(folder.name, model, arrays(inputs), arrays(outputs))
+        return case.as_onnx_runtime_has_it() if case.name in DISPUTED else case
+
+    def as_onnx_runtime_has_it(self):
+        session = onnxruntime.InferenceSession(self.model.SerializeToString())
+        outputs = dict(zip(self.outputs, session.run(None, self.inputs), strict=True))
+        assert not all(map(np.allclose, outputs.values(), self.outputs.values())), "they agree now"
+        return replace(self, outputs=outputs)
 
     def with_constants(self):
         """Every input but the first as an initializer, as weights, axes and shapes usually are."""

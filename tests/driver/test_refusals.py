@@ -79,18 +79,6 @@ def test_an_output_of_strings(g, tmp_path):
     Project(g, tmp_path).assert_refused("words")
 
 
-@pytest.mark.parametrize(
-    "add",
-    [
-        lambda g, x: g.Split(x, [2, 0], axis=1, results=2, name="nothing"),
-        lambda g, x: g.Slice(x, [3], [1], [2], name="nothing"),
-    ],
-)
-def test_an_empty_output(add, g, tmp_path):
-    add(g, g.input(1, 2, 4, 4))
-    Project(g, tmp_path).assert_refused("nothing")
-
-
 @pytest.mark.parametrize("opset", [6, 999])
 def test_an_opset_out_of_range(opset, tmp_path):
     g = Graph(opset)
