@@ -36,7 +36,7 @@ void quantize(Pipeline &pipeline, const Source &source, const CompileOptions &op
                                    llvm::to_vector<6>(pixels->bias), pixels->axisFromEnd}));
   pipeline.run(createFuse());
   pipeline.run(createChooseBits());
-  pipeline.run(createBoundRanges());
+  pipeline.run(createBoundRanges({.loose = !source.hasSamples()}));
   if (needsSamples(pipeline.function())) {
     std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
     result.samples = samples->size();

@@ -121,6 +121,11 @@ std::optional<PixelScale> Source::pixelScale() const {
   return Preprocessing(preprocessing()).pixelScale();
 }
 
+bool Source::hasSamples() const {
+  std::error_code missing;
+  return !options_.randomCalibration && std::filesystem::exists(config_.samples.path, missing);
+}
+
 std::unique_ptr<Samples> Source::openSamples(const Ports &inputs) const {
   if (options_.randomCalibration)
     return std::make_unique<RandomSamples>(inputs);

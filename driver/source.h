@@ -22,6 +22,7 @@ public:
   /// The filter whose heads are now the model's outputs, if there is one.
   const Ppu *ppu() const { return config_.ppu && config_.ppu->type != 2 ? &*config_.ppu : nullptr; }
 
+  bool hasSamples() const;
   /// The samples to calibrate on, for a program with these inputs.
   std::unique_ptr<Samples> openSamples(const Ports &inputs) const;
 

@@ -65,11 +65,18 @@ Value restaged(GraphBuilder builder, PointwiseOp op, Value input, const Stage &s
   return result;
 }
 
+/// As in log(exp(x) + 1). No integers span the exponential, and the whole is not steep.
+bool undoesExponential(PointwiseOp inner, PointwiseOp outer) {
+  return !fixedEncodingOf(inner) && !rangeOf(inner) &&
+         inner.getFunction().str().find("exp(") != std::string::npos &&
+         outer.getFunction().str().starts_with("log(");
+}
+
 LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {
   auto inner = soleProducer<PointwiseOp>(op.getInput());
   // A steep function may become several tables, which need the addend themselves.
-  bool isOpen =
-      inner && !isPinned(inner) && !(op.getAddend() && bitsOf(originOf(inner.getInput())) == 32);
+  bool isOpen = inner && (!isPinned(inner) || undoesExponential(inner, op)) &&
+                !(op.getAddend() && bitsOf(originOf(inner.getInput())) == 32);
   std::optional<Stage> stage = isOpen ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
   if (!stage)
     return rewriter.notifyMatchFailure(op, "no stage before it can do its work too");

@@ -78,8 +78,14 @@ std::vector<Tensor> Interpreter::run(ArrayRef<Tensor> inputs, Workspace &workspa
   };
   auto toHost = [&](ValueRange sources, const Ports &ports) {
     std::vector<Tensor> tensors;
-    for (auto [value, port] : llvm::zip(sources, ports))
-      tensors.push_back(load(port, values[indices_.at(value)]));
+    auto source = sources.begin();
+    for (const proto::Port &port : ports) {
+      auto input =
+          llvm::find_if(inputs_, [&](const proto::Port &own) { return own.name() == port.name(); });
+      bool isGiven = &ports != &outputs_ && port.on_host() && input != inputs_.end();
+      tensors.push_back(
+          load(port, isGiven ? inputs[input - inputs_.begin()] : values[indices_.at(*source++)]));
+    }
     return tensors;
   };
 

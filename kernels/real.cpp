@@ -167,14 +167,13 @@ void Pointwise::run(const Tensor &input, const Tensor &addend, const Tensor &out
   }
 }
 
-Extremes extremesOf(const Tensor &tensor, float floor) {
+Extremes extremesOf(const Tensor &tensor) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   Extremes extremes{infinity, -infinity};
   for (int64_t first = 0; first < tensor.size(); first += kChunk) {
     Row x(tensor.data<float>() + first, std::min(kChunk, tensor.size() - first));
-    float low = x.minCoeff();
-    extremes.low =
-        std::min(extremes.low, low < floor ? (x < floor).select(infinity, x).minCoeff() : low);
+
+    extremes.low = std::min(extremes.low, x.minCoeff());
     extremes.high = std::max(extremes.high, x.maxCoeff());
     // A sum passes on any NaN, but also makes one of opposite infinities.
     extremes.hasNan |= std::isnan(x.sum()) && x.hasNaN();

@@ -58,7 +58,6 @@ struct Extremes {
   bool hasNan = false;
 };
 
-/// Values below `floor` do not count as the lowest.
-Extremes extremesOf(const Tensor &tensor, float floor = -std::numeric_limits<float>::infinity());
+Extremes extremesOf(const Tensor &tensor);
 
 } // namespace dx::kernels::real

@@ -16,10 +16,15 @@ namespace dx {
 
 namespace {
 
+/// A bound leaves this many bits of a value's encoding in use, at least.
+constexpr int kUsedBits = 10;
+/// How far below its largest argument a steep function is followed.
+constexpr double kDeepest = 0x1p-20;
+
 struct Bound {
   Range range;
-  /// It comes from a matrix product, whose sums stay far below their bound.
-  bool loose = false;
+  /// About how many bits the values stay below it.
+  int slack = 0;
 };
 
 Range operator+(Range a, Range b) { return {a.low + b.low, a.high + b.high}; }
@@ -54,9 +59,18 @@ Range mapped(Range arguments, const Formula &function) {
   return extremesOf(Tensor::of<float>(values));
 }
 
-Range throughStage(const Stage &stage, ArrayRef<Range> in) {
+bool isSteep(Operation *op) {
+  auto stage = dyn_cast<PointwiseOp>(op);
+  return stage && !stage.getFunction().asClamp() && bitsOf(originOf(stage.getInput())) == 32;
+}
+
+Range throughStage(PointwiseOp op, ArrayRef<Range> in) {
+  Stage stage = Stage::of(op);
   Range added = stage.addend ? in[1] * stage.addendScale : Range();
-  Range arguments = rangeThrough(in[0], stage);
+  Range input = isSteep(op) && in[0].low >= 0
+                    ? Range{std::max(in[0].low, in[0].high * kDeepest), in[0].high}
+                    : in[0];
+  Range arguments = rangeThrough(input, stage);
   return stage.addAfter ? mapped(arguments, stage.function) + added
                         : mapped(arguments + added, stage.function);
 }
@@ -80,56 +94,74 @@ Range rangeAfter(Operation *op, ArrayRef<Range> in) {
       })
       .Case([&](BinaryOp binary) {
         if (binary.getCombine() != Combine::Mul)
-          return isComparison(binary.getCombine()) ? Range{0, 1} : ofAll(in);
+          return ofAll(in);
         Range products = in[0] * in[1];
         return binary.getLhs() == binary.getRhs() ? Range{0, products.high} : products;
       })
-      .Case([&](PointwiseOp stage) { return throughStage(Stage::of(stage), in); })
+      .Case([&](PointwiseOp stage) { return throughStage(stage, in); })
       .Case([&](SelectOp) { return ofAll(in.drop_front()); })
       .Case<ConcatOp, FilterOp>([&](auto) { return ofAll(in); })
       .Default(Range{NAN, NAN});
 }
 
-/// Nothing if it is unbounded, or too loose to be of use.
+/// The slack that an op adds to that of its operands. Terms of a sum cancel, and a function that
+/// grows fast is mostly far below its largest value.
+int slackOf(Operation *op, Range argument, Range result) {
+  if (isa<ConvOp, MatMulOp>(op))
+    return 5;
+  auto stage = dyn_cast<PointwiseOp>(op);
+  if (!stage || stage.getFunction().asClamp())
+    return 0;
+  double growth =
+      result.magnitude() / std::max(1.0, rangeThrough(argument, Stage::of(stage)).magnitude());
+  return isSteep(op) ? 12 : std::max(0, std::ilogb(std::max(growth, 1.0)));
+}
+
+/// Nothing if it is unbounded, or may hold a mask.
 std::optional<Bound> boundOf(Value value, const DenseMap<Value, Bound> &bounds) {
   std::optional<Encoding> fixed = fixedEncodingOf(value);
-  if (RangeAttr range = rangeOf(value))
-    return Bound{{range.getLow()[0], range.getHigh()[0]}};
-  if (fixed && (fixed->storage != DType::I32 || comesFromHost(value)))
-    return Bound{extremesOf(*fixed)};
-  if (Tensor constant = constantOf(value))
-    return Bound{extremesOf(constant)};
+  if (rangeOf(value) || (fixed && fixed->storage != DType::I32))
+    return Bound{knownRange(value)};
   if (comesFromHost(value))
     return std::nullopt;
   Operation *op = value.getDefiningOp();
+  if (auto binary = dyn_cast<BinaryOp>(op); binary && isComparison(binary.getCombine()))
+    return Bound{{0, 1}};
   SmallVector<Range> operands;
-  bool loose = false;
-  for (Value operand : op->getOperands()) {
+  int slack = 0;
+  for (Value operand : op->getOperands().take_front(onlyPicks(op) ? 1 : op->getNumOperands())) {
+    if (!bounds.contains(operand))
+      return std::nullopt;
     operands.push_back(bounds.at(operand).range);
-    loose |= bounds.at(operand).loose;
+    slack = std::max(slack, bounds.at(operand).slack);
   }
-  Range range = rangeAfter(op, operands);
-  bool isProduct = isa<ConvOp, MatMulOp>(op);
-  if (!std::isfinite(static_cast<float>(range.width())) || (loose && isProduct))
+  Range range = isa<ConstantOp>(op) ? knownRange(value) : rangeAfter(op, operands);
+  bool mayBeMask = range.low < kMasked && range.high < -kMasked && !isAccumulator(value);
+  if (!std::isfinite(static_cast<float>(range.width())) || mayBeMask)
     return std::nullopt;
-  return Bound{range, loose || isProduct};
+  return Bound{range, operands.empty() ? 0 : slack + slackOf(op, operands[0], range)};
 }
 
 struct BoundRanges : impl::BoundRangesBase<BoundRanges> {
+  using BoundRangesBase::BoundRangesBase;
+
+  bool isOfUse(Value value, Bound bound) const {
+    if (!choosesEncoding(value) || fixedEncodingOf(value))
+      return true;
+    return bound.slack <= (loose ? (bitsOf(value) == 32 ? 26 : 16) - kUsedBits : 0);
+  }
+
   void runOnOperation() override {
     if (!getOperation()->hasAttr(kQuantized))
       return;
     DenseMap<Value, Bound> bounds;
-    SmallVector<Value> values = valuesOf(getOperation());
-    for (Value value : values) {
+    for (Value value : valuesOf(getOperation())) {
       std::optional<Bound> bound = boundOf(value, bounds);
-      if (!bound)
-        return;
+      if (!bound || !isOfUse(value, *bound))
+        continue;
       bounds[value] = *bound;
-    }
-    for (Value value : values) {
-      if (choosesEncoding(value) || isAccumulator(value))
-        setRange(value, bounds[value].range.low, bounds[value].range.high);
+      if (choosesEncoding(value) || (isAccumulator(value) && (loose || bound->slack == 0)))
+        setRange(value, bound->range.low, bound->range.high);
       if (choosesEncoding(value) && !isPinned(value))
         setBits(value, 16);
     }

@@ -6,8 +6,6 @@
 #include "quant/passes.h"
 #include "support/parallel.h"
 
-#include <cmath>
-
 using namespace mlir;
 
 namespace dx {
@@ -19,9 +17,27 @@ namespace {
 
 constexpr double kRoom = 1.5;
 
+/// Whether whole numbers of 32 bits meet reals, and so may have to be stored in fewer bits.
+bool meetsReals(Value value) {
+  return llvm::any_of(value.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<func::ReturnOp, npu::HostOp, npu::FilterOp>(user) ||
+        (isa<npu::GatherOp>(user) && use.getOperandNumber() == 1))
+      return false;
+    if (auto binary = dyn_cast<npu::BinaryOp>(user); binary && isComparison(binary.getCombine()))
+      return !llvm::any_of(user->getOperands(), [](Value side) {
+        return npu::constantOf(side) && isWhole(npu::constantOf(side));
+      });
+    return npu::onlyPicks(user) ? meetsReals(user->getResult(0))
+                                : !npu::fixedEncodingOf(user->getResult(0));
+  });
+}
+
 bool needsRange(Value value) {
-  if (npu::rangeOf(value) || (npu::fixedEncodingOf(value) && npu::bitsOf(value) < 32))
+  if (npu::rangeOf(value))
     return false;
+  if (npu::fixedEncodingOf(value))
+    return npu::bitsOf(value) == 32 && meetsReals(value);
   if (!npu::isAccumulator(value))
     return choosesEncoding(value);
   // Accumulators have their own scales. Their range only says where a table's knots are needed.
@@ -42,6 +58,22 @@ bool hasExtremesPicked(Value value) {
   });
 }
 
+/// The select that alone reads a value, and may pass over it where it is not finite.
+npu::SelectOp guardOf(Value value) {
+  return value.hasOneUse() ? dyn_cast<npu::SelectOp>(*value.user_begin()) : nullptr;
+}
+
+/// The samples may never take one of the choices. A computed condition may be there to keep a
+/// choice's wild values out, so then only constants count.
+void coverChoices(npu::SelectOp op) {
+  Range range = knownRange(op);
+  for (Value choice : {op.getOnTrue(), op.getOnFalse()})
+    if (npu::constantOf(choice) || npu::comesFromHost(npu::originOf(op.getCondition())))
+      if (Range own = knownRange(choice); own.magnitude() < -npu::kMasked)
+        range = range.with(own);
+  npu::setRange(op, range.low, range.high);
+}
+
 class Calibration {
 public:
   Calibration(func::FuncOp function, RangeMethod method)
@@ -51,10 +83,9 @@ public:
         continue;
       // Wide types round so finely that clipping can only lose.
       bool whole = npu::isAccumulator(value) || npu::bitsOf(value) > 8 ||
-                   hasExtremesPicked(value) || masks_.reach(value);
+                   hasExtremesPicked(value) || masks_.sideOf(value) != 0;
       indices_[value] = tracked_.size();
-      tracked_.push_back({value, whole ? RangeMethod::MinMax : method,
-                          masks_.reach(value) ? npu::kMasked : -INFINITY});
+      tracked_.push_back({value, whole ? RangeMethod::MinMax : method, masks_.sideOf(value)});
     }
   }
 
@@ -71,18 +102,29 @@ public:
         if (auto found = indices_.find(value); found != indices_.end()) {
           const Tracked &tracked = tracked_[found->second];
           worker.observations[found->second] =
-              Observation::of(tensor, tracked.method, tracked.floor);
+              Observation::of(tensor, tracked.method, tracked.maskedSide);
         }
       };
       interpreter_.run(samples.load(sample), worker.workspace, observer);
     };
     parallelForOrdered(samples.size(), work, [&](int64_t sample, int index) {
       for (auto [tracked, observation] : llvm::zip(tracked_, workers[index].observations)) {
-        if (!observation.finite)
+        tracked.finite &= observation.finite;
+        if (!observation.finite && !observation.hidesMask && !guardOf(tracked.value))
           throw Error("cannot choose an integer range",
                       std::format("for sample '{}' its result is infinite or not a number",
                                   samples.name(sample)),
                       "check the preprocessing and the weights, or remove that sample")
+              .about(describeNode(tracked.value.getLoc()));
+        if (observation.hidesMask)
+          throw Error(
+              "cannot choose an integer range",
+              std::format(
+                  "for sample '{}' its result holds both a mask and ordinary values, and not "
+                  "only a softmax or a maximum reads them",
+                  samples.name(sample)),
+              "mask with a small number such as -50, or stop before the mask with "
+              "--compile_output_nodes")
               .about(describeNode(tracked.value.getLoc()));
         tracked.statistics.add(observation);
       }
@@ -96,13 +138,18 @@ public:
     parallelFor(std::ssize(tracked_), [&](int64_t i, int) {
       ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, 8);
     });
-    for (auto [tracked, range] : llvm::zip(tracked_, ranges)) {
+    for (auto [tracked, range] : llvm::reverse(llvm::zip_equal(tracked_, ranges))) {
+      if (!tracked.finite)
+        range = knownRange(guardOf(tracked.value));
       // Inputs in use go further than samples do, and 16 bits have steps to spare.
       Range seen = npu::bitsOf(tracked.value) == 16
                        ? range.with({range.low * kRoom, range.high * kRoom})
                        : range;
       npu::setRange(tracked.value, seen.low, seen.high);
     }
+    for (const Tracked &tracked : tracked_)
+      if (auto select = tracked.value.getDefiningOp<npu::SelectOp>())
+        coverChoices(select);
     masks_.makeRoom();
   }
 
@@ -110,7 +157,8 @@ private:
   struct Tracked {
     Value value;
     RangeMethod method;
-    float floor;
+    int maskedSide;
+    bool finite = true;
     Statistics statistics;
   };
 

@@ -34,6 +34,23 @@ npu::Encoding encodingFor(ArrayRef<Range> ranges, int bits) {
   return encoding;
 }
 
+std::optional<Range> annotatedRange(Value value) {
+  while (!npu::rangeOf(value) && npu::onlyPicks(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  npu::RangeAttr range = npu::rangeOf(value);
+  if (!range)
+    return std::nullopt;
+  return Range{*llvm::min_element(range.getLow().asArrayRef()),
+               *llvm::max_element(range.getHigh().asArrayRef())};
+}
+
+Range knownRange(Value value) {
+  if (std::optional<Range> range = annotatedRange(value))
+    return *range;
+  Tensor constant = npu::constantOf(npu::originOf(value));
+  return constant ? extremesOf(constant) : extremesOf(annotatedEncoding(npu::originOf(value)));
+}
+
 npu::Encoding annotatedEncoding(Value value) {
   if (std::optional<npu::Encoding> fixed = npu::fixedEncodingOf(value))
     return *fixed;

@@ -19,6 +19,11 @@ inline bool choosesEncoding(mlir::Value value) {
          llvm::isa<npu::PointwiseOp, npu::ConcatOp, npu::SelectOp>(value.getDefiningOp());
 }
 
+/// The range of a value over all its channels, or of the value whose elements it picks.
+std::optional<Range> annotatedRange(mlir::Value value);
+/// Likewise, or else the extremes of a constant or of a fixed encoding.
+Range knownRange(mlir::Value value);
+
 /// The encoding that a value's annotations ask for. Throws if it has no range.
 npu::Encoding annotatedEncoding(mlir::Value value);
 

@@ -1,6 +1,6 @@
 #include "quant/masks.h"
 
-#include "kernels/real.h"
+#include "dialects/npu/builder.h"
 #include "quant/encodings.h"
 
 #include <cmath>
@@ -20,58 +20,88 @@ static bool isLogits(OpOperand &use) {
          stage.getFunction() == call("exp", min(Formula(), 0));
 }
 
-/// By how much the op's result falls when this operand falls by one. Zero if that varies.
+/// Whether the user gives the same for every masked value, as a maximum or a sigmoid does.
+static bool ignoresDepth(OpOperand &use) {
+  Operation *op = use.getOwner();
+  if (auto stage = dyn_cast<PointwiseOp>(op); stage && stage.isUniform() && !stage.getAddend()) {
+    Formula function = Stage::of(stage).wholeFunction();
+    return std::abs(function(-kDepth) - function(kMasked)) < 1e-5;
+  }
+  if (isa<ViewOp>(op))
+    return llvm::all_of(op->getUses(), ignoresDepth);
+  auto combine = isa<ReduceOp, PoolOp>(op) ? op->getAttrOfType<CombineAttr>("combine") : nullptr;
+  return isLogits(use) ||
+         (combine && (combine.getValue() == Combine::Max || combine.getValue() == Combine::ArgMax));
+}
+
+/// Whether a mask's way ends at this value: it is a softmax's logits, or is seen to be masked.
+static bool isEnd(Value value) {
+  auto isMask = [](Value choice) { return constantOf(choice) && knownRange(choice).low < kMasked; };
+  auto select = value.getDefiningOp<SelectOp>();
+  return (llvm::any_of(value.getUses(), isLogits) ||
+          (select && llvm::any_of(select->getOperands(), isMask))) &&
+         llvm::all_of(value.getUses(), ignoresDepth);
+}
+
+/// By how much the op's result moves when this operand moves by one. Zero if that varies.
 static double gainOf(OpOperand &use) {
   Operation *op = use.getOwner();
   bool first = use.getOperandNumber() == 0;
   if (auto stage = dyn_cast<PointwiseOp>(op)) {
-    float gain =
-        first ? *llvm::min_element(stage.getScale()) : stage.getAddendScale().convertToFloat();
-    return stage.getFunction().isIdentity() ? std::max(gain, 0.0F) : 0;
+    // Models guard against overflow with a clamp that is as low as their mask.
+    auto bounds = stage.getFunction().asClamp();
+    auto [least, most] = std::ranges::minmax(stage.getScale());
+    if (!bounds || bounds->first > kMasked || bounds->second < -kMasked)
+      return 0;
+    return !first      ? stage.getAddendScale().convertToFloat()
+           : least > 0 ? least
+                       : std::min(most, 0.0F);
   }
   return isa<ViewOp, ConcatOp>(op) || (isa<SelectOp>(op) && !first) ? 1 : 0;
 }
 
-/// A constant mask whose masked values lie only `fall` below the others.
+/// A constant mask whose masked values lie only `fall` beyond the others.
 static Tensor shallow(const Tensor &mask, double fall) {
-  float lowest = std::min(kernels::real::extremesOf(mask, kMasked).low, 0.0F);
+  float reach = 0;
+  for (float value : mask.values<float>())
+    reach = std::abs(value) < -kMasked ? std::max(reach, std::abs(value)) : reach;
   Tensor result = mask.clone();
-  max(Formula(), std::floor(lowest - fall)).apply(result.values<float>());
+  clamp(Formula(), -std::ceil(reach + fall), std::ceil(reach + fall)).apply(result.values<float>());
   return result;
 }
 
 Masks::Masks(func::FuncOp function) {
   SmallVector<Value> values = valuesOf(function);
   for (Value value : llvm::reverse(values)) {
-    auto leadsToLogits = [&](OpOperand &use) {
-      return gainOf(use) > 0 && values_.contains(use.getOwner()->getResult(0));
-    };
-    // The softmax also finds the largest logit, perhaps in slices.
-    auto isSoftmax = [](OpOperand &use) { return isLogits(use) || onlyPicks(use.getOwner()); };
-    bool logits =
-        llvm::any_of(value.getUses(), isLogits) && llvm::all_of(value.getUses(), isSoftmax);
-    if (logits || (!value.use_empty() && !isAccumulator(value) &&
-                   llvm::all_of(value.getUses(), leadsToLogits)))
-      values_.insert(value);
+    auto sides = llvm::map_to_vector(value.getUses(), [&](OpOperand &use) {
+      double gain = gainOf(use);
+      return gain == 0 ? 0 : sideOf(use.getOwner()->getResult(0)) * (gain > 0 ? 1 : -1);
+    });
+    // Whole numbers, such as the flags that a mask is made from, are exact already.
+    bool isFree = !isAccumulator(value) && !fixedEncodingOf(value);
+    if (isEnd(value))
+      sides_[value] = -1;
+    else if (isFree && !sides.empty() && sides[0] != 0 && llvm::all_equal(sides))
+      sides_[value] = sides[0];
   }
 }
 
 void Masks::makeRoom() const {
-  // How far each value must be able to fall, to take any logit well below all the others.
+  // How far each value must be able to move, to take any logit well below all the others.
   DenseMap<Value, double> falls;
-  for (Value value : values_) {
-    RangeAttr range = rangeOf(originOf(value));
-    Range seen = range ? Range{range.getLow()[0], range.getHigh()[0]} : Range();
-    bool logits = llvm::any_of(value.getUses(), isLogits);
-    double fall = logits ? 2 * (seen.width() + kDepth) : 0;
+  for (auto [value, side] : sides_) {
+    Range seen = annotatedRange(value).value_or(Range());
+    bool end = isEnd(value);
+    double &fall = falls[value] = end ? 2 * (seen.width() + kDepth) : 0;
     for (OpOperand &use : value.getUses())
-      if (!logits)
-        fall = std::max(fall, falls.at(use.getOwner()->getResult(0)) / gainOf(use));
-    falls[value] = fall;
+      if (!end)
+        fall = std::max(fall, falls.at(use.getOwner()->getResult(0)) / std::abs(gainOf(use)));
     if (auto constant = value.getDefiningOp<ConstantOp>()) {
       constant.setValueAttr(attributeOf(value.getContext(), shallow(constantOf(value), fall)));
     } else if (rangeOf(value) && !fixedEncodingOf(value)) {
-      setRange(value, seen.low - (logits ? kDepth : fall), seen.high);
+      double room = end ? kDepth : fall;
+      setRange(value, side < 0 ? std::min(seen.low, 0.0) - room : seen.low,
+               side > 0 ? seen.high + room : seen.high);
       setBits(value, std::max(bitsOf(value), 16));
     }
   }

@@ -15,19 +15,10 @@ static Value beforeReshapes(Value value) {
              : value;
 }
 
-static Range rangeOfPart(Value part) {
-  Value origin = originOf(part);
-  if (RangeAttr range = rangeOf(origin))
-    return {*llvm::min_element(range.getLow().asArrayRef()),
-            *llvm::max_element(range.getHigh().asArrayRef())};
-  Tensor constant = constantOf(origin);
-  return constant ? extremesOf(constant) : extremesOf(annotatedEncoding(origin));
-}
-
 static std::vector<Range> rangesByChannel(Value value) {
   auto concat = beforeReshapes(value).getDefiningOp<ConcatOp>();
   if (!concat)
-    return {static_cast<size_t>(channelsOf(value)), rangeOfPart(value)};
+    return {static_cast<size_t>(channelsOf(value)), knownRange(value)};
   std::vector<Range> ranges(channelsOf(value));
   for (auto [part, box] : llvm::zip(concat.getParts(), concat.getBoxes()))
     for (auto [range, own] :

@@ -25,10 +25,11 @@ def ChooseBits : Pass<"npu-choose-bits", "::mlir::func::FuncOp"> {
 def BoundRanges : Pass<"npu-bound-ranges", "::mlir::func::FuncOp"> {
   let summary = "Finds ranges without samples, in a model that is quantized already";
   let description = [{
-    The model's own encodings bound the tensors between them, which get 16 bits. It does nothing if
-    an input is unbounded, or if a matrix product reads the unquantized result of another: such
-    bounds are too loose.
+    The model's own encodings bound the tensors between them, which get 16 bits. Tensors whose bounds
+    are far above their likely values, or that may hold a mask, are left to calibration.
   }];
+  let options = [Option<"loose", "loose", "bool", "true",
+    "Also take the bounds that waste a few bits, as that of one matrix product does">];
 }
 
 def Calibrate : Pass<"npu-calibrate", "::mlir::func::FuncOp"> {

@@ -32,10 +32,12 @@ bool handUp(PointwiseOp stage) {
     alone = alone && source.hasOneUse();
   }
   bool isFree = choosesEncoding(source) && !fixedEncodingOf(source);
-  if (fixed && isFree && alone && !(comesFromHost(source) && fixed->isWhole()))
+  if (fixed && isFree && alone)
     fixEncoding(source, *fixed);
   if (fixed)
     return fixedEncodingOf(source) && fixedEncodingOf(source).value().matches(*fixed);
+  if (RangeAttr range = rangeOf(stage); range && isFree && alone)
+    setRanges(source, range.getLow(), range.getHigh());
   if (isFree && !feedsProduct(source))
     setBits(source, std::max(bitsOf(source), bitsOf(stage)));
   // A copy adds no precision, but only arguments of 32 bits get several tables.

@@ -53,17 +53,6 @@ static Encoding constantEncoding(const Tensor &tensor, int bits) {
                : encodingFor(range, bits);
 }
 
-/// What calibration saw of a value, or of the one whose elements it picks.
-static std::optional<Range> observedRange(Value value) {
-  while (!rangeOf(value) && onlyPicks(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  RangeAttr range = rangeOf(value);
-  if (!range)
-    return std::nullopt;
-  return Range{*llvm::min_element(range.getLow().asArrayRef()),
-               *llvm::max_element(range.getHigh().asArrayRef())};
-}
-
 Encoding Quantizer::stored(OpOperand &operand, int constantBits) {
   Value value = operand.get();
   if (isFloat(value)) {
@@ -127,7 +116,7 @@ void Quantizer::setEncoding(Value result, const Encoding &encoding) {
 }
 
 void Quantizer::setAccumulator(Value result, Meaning meaning, bool wide) {
-  if (std::optional<Range> seen = observedRange(result)) {
+  if (std::optional<Range> seen = annotatedRange(result)) {
     // Inputs in use go further than samples do, and a table has knots to spare.
     meaning.range = {seen->low - seen->width() / 4, seen->high + seen->width() / 4};
   } else {
@@ -144,7 +133,7 @@ Meaning Quantizer::meaningOf(Value value) const {
   Encoding encoding = Encoding::of(value);
   auto [low, high] = encoding.range();
   // 32 bits hold far more than they will get.
-  if (auto seen = encoding.storage == DType::I32 ? observedRange(value) : std::nullopt)
+  if (auto seen = encoding.storage == DType::I32 ? annotatedRange(value) : std::nullopt)
     std::tie(low, high) =
         std::pair(kHeadroom * std::min(seen->low, 0.0), kHeadroom * std::max(seen->high, 0.0));
   return {encoding.scales,

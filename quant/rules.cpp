@@ -135,8 +135,12 @@ void quantize(BinaryOp op, Quantizer &quantizer) {
   }
   Encoding lhs = quantizer.storedUniformly(op.getLhsMutable());
   Encoding rhs = quantizer.storedUniformly(op.getRhsMutable());
-  if (op.getCombine() == Combine::Mul && rhs.storage == DType::I32)
-    lhs = quantizer.storedNarrowly(op.getLhsMutable());
+  // An accumulator has 48 bits. Of two wide operands, a factor that is broadcast needs its own
+  // more.
+  if (op.getCombine() == Combine::Mul && lhs.storage == DType::I32 && rhs.storage == DType::I32) {
+    bool onLeft = product(shapeOf(op.getLhs())) >= product(shapeOf(op.getRhs()));
+    (onLeft ? lhs : rhs) = quantizer.storedNarrowly(op->getOpOperand(onLeft ? 0 : 1));
+  }
   Meaning result{.scales = {lhs.scale(0) * rhs.scale(0)}, .bound = spanOf(lhs) * spanOf(rhs)};
   if (op.getCombine() != Combine::Mul) {
     // The others need one scale, and 16 bits hold both operands with little loss.

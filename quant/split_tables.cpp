@@ -20,29 +20,27 @@ namespace {
 constexpr double kRatio = 16;
 /// On each side of zero. Beyond that, the argument itself has too few bits.
 constexpr int kMostTables = 5;
+/// In use, arguments come nearer to zero than on the samples, as a variance does on a flat image.
+constexpr double kNearer = 4096;
 constexpr double kRelativeError = 5e-4;
 
 class Splitter {
 public:
-  Splitter(PointwiseOp op, RangeAttr arguments)
-      : op_(op), function_(Stage::of(op).wholeFunction()) {
+  Splitter(PointwiseOp op, Range arguments) : op_(op), function_(Stage::of(op).wholeFunction()) {
+    auto [low, high] = arguments;
+    if (bitsOf(op) == 32 && !fixedEncodingOf(op) && low >= 0)
+      makeRoomFor(function_(static_cast<float>(low / kNearer)));
     Encoding output = annotatedEncoding(op);
-    bool roomy = output.storage == DType::I32;
     limits_ = extremesOf(output);
-    double margin = roomy ? 1.0 / kHeadroom : 1.0625;
+    double margin = output.storage == DType::I32 ? 1.0 / kHeadroom : 1.0625;
     limits_ = {limits_.low * margin, limits_.high * margin};
     tolerance_ = output.scale(0) / 2;
     limited_ = clamp(function_, limits_.low, limits_.high);
 
-    double low = arguments.getLow()[0];
-    double high = arguments.getHigh()[0];
-    // In use, arguments come nearer to zero than on the samples, as a variance does on a flat
-    // image.
-    constexpr double nearer = 64;
     if (high > 0)
-      addCuts(std::max(low, 0.0) / nearer, high * kHeadroom);
+      addCuts(std::max(low, 0.0) / kNearer, high * kHeadroom);
     if (low < 0)
-      addCuts(std::min(high, 0.0) / nearer, low * kHeadroom);
+      addCuts(std::min(high, 0.0) / kNearer, low * kHeadroom);
     std::ranges::sort(cuts_, std::greater());
     cuts_.erase(llvm::unique(cuts_), cuts_.end());
   }
@@ -67,6 +65,14 @@ public:
   }
 
 private:
+  /// An encoding of 32 bits holds some more than its range, and has bits to spare for the rest.
+  void makeRoomFor(double result) {
+    Range seen = knownRange(op_);
+    double limit = 32 * seen.magnitude();
+    double wanted = std::isnan(result) ? 0 : std::clamp(result / kHeadroom, -limit, limit);
+    setRange(op_, std::min(seen.low, wanted), std::max(seen.high, wanted));
+  }
+
   bool oneTableFollows(double from, double to) const {
     std::vector<float> values(2 * kTableKnots - 1);
     for (auto [i, value] : llvm::enumerate(values))
@@ -113,7 +119,7 @@ struct SplitTables : impl::SplitTablesBase<SplitTables> {
         Value source = originOf(op.getInput());
         bool isTable = !op.getFunction().asClamp() && op.getFunction() != call("floor", Formula());
         if (isTable && bitsOf(source) == 32 && rangeOf(source) && op.isUniform() && !op.getAddend())
-          atNode(op, [&] { Splitter(op, rangeOf(source)).split(); });
+          atNode(op, [&] { Splitter(op, knownRange(source)).split(); });
       }
     };
     if (failed(reportingErrors(getOperation(), splitAll)))

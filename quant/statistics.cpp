@@ -1,5 +1,6 @@
 #include "quant/statistics.h"
 
+#include "dialects/npu/annotations.h"
 #include "kernels/real.h"
 #include "support/error.h"
 
@@ -43,11 +44,26 @@ static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tenso
   return histogram;
 }
 
-Observation Observation::of(const Tensor &tensor, RangeMethod method, float floor) {
-  auto [low, high, hasNan] = kernels::real::extremesOf(tensor, floor);
-  if (low > high)
-    low = kernels::real::extremesOf(tensor).low;
-  Observation result{{low, high}, !hasNan && std::isfinite(low) && std::isfinite(high)};
+/// Of the values that are not masked, on either side. Nothing if all are.
+static std::optional<Range> unmaskedRange(const Tensor &tensor) {
+  std::optional<Range> range;
+  for (float value : tensor.values<float>())
+    if (std::abs(value) < -npu::kMasked)
+      range = range.value_or(Range{value, value}).with({value, value});
+  return range;
+}
+
+Observation Observation::of(const Tensor &tensor, RangeMethod method, int maskedSide) {
+  auto [low, high, hasNan] = kernels::real::extremesOf(tensor);
+  Observation result{{low, high}};
+  Range &range = result.range;
+  if (auto rest = range.magnitude() > -npu::kMasked ? unmaskedRange(tensor) : std::nullopt) {
+    // A mask lies far from all else, where the tail of a distribution does not.
+    result.hidesMask = maskedSide == 0 && rest->width() > 0 && high == rest->high &&
+                       100 * rest->magnitude() < std::min(range.magnitude(), 1e5);
+    range = {maskedSide < 0 ? rest->low : low, maskedSide > 0 ? rest->high : high};
+  }
+  result.finite = !hasNan && std::isfinite(range.width());
   if (method == RangeMethod::Mse)
     result.histogram = histogramOf(tensor);
   return result;

@@ -26,11 +26,13 @@ struct Range {
 struct Observation {
   Range range;
   bool finite = true;
+  /// Its range is that of a mask, beside which its other values would be lost.
+  bool hidesMask = false;
   /// Bins by a float's leading bits. They need no range beforehand, and so one pass is enough.
   std::vector<std::pair<uint16_t, int64_t>> histogram;
 
-  /// Values below `floor` do not count, if there are any others.
-  static Observation of(const Tensor &tensor, RangeMethod method, float floor);
+  /// Masked values do not count on `maskedSide`, -1 or 1, if there are any others.
+  static Observation of(const Tensor &tensor, RangeMethod method, int maskedSide);
 };
 
 class Statistics {

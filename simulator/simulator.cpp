@@ -30,11 +30,12 @@ std::vector<Tensor> Simulator::run(llvm::ArrayRef<Tensor> inputs, const Memory &
   for (auto [index, phase] : llvm::enumerate(phases_)) {
     if (index > 0)
       tensors = hostGraphs_[index - 1].run(tensors);
-    for (auto [port, tensor] : llvm::zip(phase.written, tensors))
-      if (port.on_host())
+    for (auto [port, tensor] : llvm::zip(phase.written, tensors)) {
+      if (port.on_host() || index == 0)
         onHost[port.name()] = tensor;
-      else
+      if (!port.on_host())
         store(port, tensor, memory.view(operandOf(port)));
+    }
     for (const Step &step : steps_[index])
       step(memory);
     tensors.clear();

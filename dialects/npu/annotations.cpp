@@ -57,7 +57,9 @@ bool isPinned(Value value) {
 }
 
 void setRange(Value value, double low, double high) {
-  setRanges(value, static_cast<float>(low), static_cast<float>(high));
+  constexpr double largest = std::numeric_limits<float>::max();
+  setRanges(value, static_cast<float>(std::max(low, -largest)),
+            static_cast<float>(std::min(high, largest)));
 }
 
 void setRanges(Value value, ArrayRef<float> low, ArrayRef<float> high) {

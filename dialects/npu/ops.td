@@ -317,7 +317,8 @@ def Npu_HostOp : Npu_Op<"host"> {
     never sees has the encoding "host": it is not quantized, and its shape may be open.
     `annotations` holds, for each result, the attributes that other ops carry for theirs.
 
-    - (C1) The graph has a port for each operand and each result.
+    - (C1) The graph has a port for each operand and each result. Any other input is marked as on the
+      host already: it is the model's input of that name, as it was given.
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, StrAttr:$graph,
     DictArrayAttr:$annotations);

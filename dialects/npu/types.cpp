@@ -185,8 +185,10 @@ proto::HostGraph hostGraphOf(HostOp op) {
   proto::HostGraph graph;
   // The verifier has parsed it before.
   std::ignore = graph.ParseFromString(std::string_view(op.getGraph()));
-  for (auto [port, type] : llvm::zip(*graph.mutable_inputs(), op.getOperandTypes()))
-    setStorage(port, type);
+  auto operand = op.getInputs().begin();
+  for (proto::Port &port : *graph.mutable_inputs())
+    if (!port.on_host())
+      setStorage(port, (*operand++).getType());
   for (auto [port, type] : llvm::zip(*graph.mutable_outputs(), op.getResultTypes()))
     setStorage(port, type);
   return graph;

@@ -239,7 +239,8 @@ LogicalResult FilterOp::verify() {
 LogicalResult HostOp::verify() {
   proto::HostGraph graph;
   bool valid = graph.ParseFromString(std::string_view(getGraph())) &&
-               std::cmp_equal(graph.inputs_size(), getNumOperands()) &&
+               std::cmp_equal(llvm::count_if(graph.inputs(), std::not_fn(&proto::Port::on_host)),
+                              getNumOperands()) &&
                std::cmp_equal(graph.outputs_size(), getNumResults()) &&
                getAnnotations().size() == getNumResults();
   return require(*this, valid, "c1", "needs a graph with a port for each operand and result");

@@ -73,21 +73,47 @@ std::string nameOf(const onnx::NodeProto &node) {
   return llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
 }
 
+static llvm::StringSet<> localsOf(const onnx::GraphProto &graph) {
+  llvm::StringSet<> locals;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    locals.insert(input.name());
+  for (const onnx::TensorProto &tensor : graph.initializer())
+    locals.insert(tensor.name());
+  for (const onnx::NodeProto &node : graph.node())
+    locals.insert(node.output().begin(), node.output().end());
+  return locals;
+}
+
+static void forEachName(onnx::GraphProto &graph, llvm::function_ref<void(std::string &)> visit) {
+  for (auto *infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()})
+    for (onnx::ValueInfoProto &info : *infos)
+      visit(*info.mutable_name());
+  for (onnx::TensorProto &tensor : *graph.mutable_initializer())
+    visit(*tensor.mutable_name());
+  for (onnx::NodeProto &node : *graph.mutable_node()) {
+    llvm::for_each(llvm::concat<std::string>(*node.mutable_input(), *node.mutable_output()), visit);
+    for (onnx::AttributeProto &attribute : *node.mutable_attribute())
+      if (attribute.has_g())
+        forEachName(*attribute.mutable_g(), visit);
+  }
+}
+
+void renameLocals(onnx::GraphProto &graph, const std::string &suffix) {
+  llvm::StringSet<> locals = localsOf(graph);
+  forEachName(graph, [&](std::string &name) {
+    name += !name.empty() && locals.contains(name) ? suffix : "";
+  });
+}
+
 /// The tensors that a subgraph reads and does not give itself.
 static std::vector<std::string> capturesOf(const onnx::GraphProto &graph) {
-  llvm::StringSet<> own;
   std::vector<std::string> reads;
-  for (const onnx::ValueInfoProto &input : graph.input())
-    own.insert(input.name());
-  for (const onnx::TensorProto &tensor : graph.initializer())
-    own.insert(tensor.name());
-  for (const onnx::NodeProto &node : graph.node()) {
-    own.insert(node.output().begin(), node.output().end());
+  for (const onnx::NodeProto &node : graph.node())
     llvm::append_range(reads, readsOf(node));
-  }
   for (const onnx::ValueInfoProto &output : graph.output())
     reads.push_back(output.name());
-  llvm::erase_if(reads, [&](const std::string &name) { return own.contains(name); });
+  llvm::StringSet<> locals = localsOf(graph);
+  llvm::erase_if(reads, [&](const std::string &name) { return locals.contains(name); });
   return reads;
 }
 

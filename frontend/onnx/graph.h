@@ -26,6 +26,9 @@ std::string nameOf(const onnx::NodeProto &node);
 /// The tensors that a node reads: its inputs, and what its subgraphs take from around them.
 std::vector<std::string> readsOf(const onnx::NodeProto &node);
 
+/// Appends `suffix` to the names of a subgraph's own tensors, which another may use too.
+void renameLocals(onnx::GraphProto &graph, const std::string &suffix);
+
 /// The nodes that the outputs depend on, each after those that it depends on.
 std::vector<const onnx::NodeProto *> neededNodes(const onnx::GraphProto &graph);
 

@@ -3,6 +3,7 @@
 #include "dialects/diagnostics.h"
 #include "frontend/onnx/survey.h"
 #include "runtime/onnx_types.h"
+#include "runtime/ports.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -139,9 +140,15 @@ private:
     if (outputs.empty())
       return;
     proto::HostGraph graph = describe(turns_[index], outputs);
-    auto operands = llvm::map_to_vector(graph.inputs(), [&](const proto::Port &port) {
-      return forHost(survey_.lookUp(port.name()));
-    });
+    // The host has the model's inputs as they were given, so they are no operands.
+    SmallVector<Value> operands;
+    Ports given = npu::inputPorts(function_);
+    for (proto::Port &port : *graph.mutable_inputs())
+      if (llvm::any_of(given,
+                       [&](const proto::Port &input) { return input.name() == port.name(); }))
+        port.set_on_host(true);
+      else
+        operands.push_back(forHost(survey_.lookUp(port.name())));
 
     // A tensor that both sides read is given twice, so that the host's own is not rounded.
     SmallVector<Type> types;
@@ -167,11 +174,11 @@ private:
 
   Value constantOutput(const std::string &name, const Known &known) {
     Tensor values = known.constant.cast(DType::F32);
-    bool exact = isReal(known.type) || llvm::all_of(values.values<float>(),
-                                                    [](float x) { return std::abs(x) < 0x1p24F; });
+    float limit = isReal(known.type) ? std::numeric_limits<float>::infinity() : 0x1p24F;
+    bool exact = llvm::all_of(values.values<float>(), [&](float x) { return std::abs(x) < limit; });
     if (values.size() == 0 || !exact)
       throw Error(std::format("output '{}' is a constant that the NPU cannot hold", name),
-                  "it is empty, or has integers of more than 24 bits",
+                  "it is empty or not finite, or has integers of more than 24 bits",
                   "export the model without it");
     return npu::GraphBuilder(builder_, nodeLocation(builder_.getContext(), name, "output"))
         .constant(values);

@@ -178,6 +178,7 @@ void Survey::inlineBranch(const onnx::NodeProto &node) {
   auto attribute =
       llvm::find_if(node.attribute(), [&](const auto &entry) { return entry.name() == wanted; });
   onnx::GraphProto &branch = branches_.emplace_back(attribute->g());
+  renameLocals(branch, " in " + node.output(0));
   for (onnx::TensorProto &tensor : *branch.mutable_initializer())
     addConstant(tensor.name(), tensor);
   for (auto [inner, outer] : llvm::zip(*branch.mutable_output(), node.output())) {
@@ -203,11 +204,13 @@ bool Survey::foldDirectly(const onnx::NodeProto &node) {
         {shapeTensor(node, input.shape()), nullptr, onnx::TensorProto::INT64}};
     return true;
   }
-  if (input.constant && is(node, {"If"}))
+  if (!input.constant)
+    return false;
+  if (is(node, {"If"}))
     inlineBranch(node);
-  else if (input.constant)
+  else
     scope_[node.output(0)] = input;
-  return static_cast<bool>(input.constant);
+  return true;
 }
 
 void Survey::place(Step &step) {

@@ -133,7 +133,7 @@ TEST(Real, Extremes) {
     EXPECT_EQ(extremes.low, low);
     EXPECT_EQ(extremes.high, high);
     EXPECT_FALSE(extremes.hasNan);
-    EXPECT_GT(real::extremesOf(tensor, low + 1).low, low);
+
     tensor.values<float>()[random.between(0, tensor.size() - 1)] = NAN;
     EXPECT_TRUE(real::extremesOf(tensor).hasNan);
   });

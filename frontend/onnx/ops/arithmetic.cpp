@@ -24,7 +24,13 @@ static Results mean(Node &node) {
 }
 
 static Results division(Node &node) {
-  return node.mul(node.input(), node.steep(node.input(1), 1 / Formula()));
+  Value dividend = node.input(0);
+  Value divisor = node.input(1);
+  if (auto sum = SumOfExponentials::of(divisor);
+      sum && sum->terms.getResult() == dividend && sum->axes.size() == 1 &&
+      node.shape(1) == replaced(node.shape(), sum->axes[0], 1))
+    return node.softmax(sum->terms.getInput(), sum->axes[0]);
+  return node.mul(dividend, node.steep(divisor, 1 / Formula()));
 }
 
 Value power(Node &node, Value base, float exponent) {

@@ -128,11 +128,6 @@ static auto alongAxis(Value (*function)(Node &, Value, size_t)) {
 
 static Value softmax(Node &node, Value input, size_t axis) { return node.softmax(input, axis); }
 
-static Value logSoftmax(Node &node, Value input, size_t axis) {
-  Value logits = node.widen(input, 16);
-  return node.sub(logits, node.widen(logSumExp(node, logits, static_cast<int64_t>(axis)), 32));
-}
-
 static Value hardmax(Node &node, Value input, size_t axis) {
   return oneHot(node, argMax(node, input, axis), axis, npu::shapeOf(input)[axis]);
 }

@@ -60,7 +60,7 @@ Imported dequantized(Node &node, const Imported &integers, const Grid &grid) {
   // Straight after a quantization to the same scale, the real values are still there.
   auto stage = integers.value.getDefiningOp<npu::PointwiseOp>();
   auto before = stage ? npu::fixedEncodingOf(stage.getInput()) : std::nullopt;
-  if (encoding && before && before->matches(*encoding) && !before->isWhole())
+  if (encoding && before && before->matches(*encoding))
     return {.value = stage.getInput()};
   Value centred = node.sub(integers.value, node.constant(grid.zero));
   Value reals = node.mul(centred, node.constant(grid.scale));
@@ -78,8 +78,17 @@ Results quantized(Node &node, Value reals, size_t scaleInput, int type, int64_t 
   type = node.has(scaleInput + 1) ? node.type(scaleInput + 1) : type;
   Node::require(hasDType(type) && !isReal(type), "the NPU does not have its type");
   Grid grid(node, scaleInput, scaleInput + 1, npu::shapeOf(reals), axis);
-  if (std::optional<npu::Encoding> encoding = grid.encodingFor(type))
-    reals = node.encode(reals, *encoding);
+  if (std::optional<npu::Encoding> encoding = grid.encodingFor(type)) {
+    npu::Stage toSteps{.scale = {1 / *grid.scale.data<float>()},
+                       .bias = {*grid.zero.data<float>()}};
+    return {
+        markedQuantized(node.encode(node.encode(reals, *encoding), wholeEncodingOf(type), toSteps)),
+        type};
+  }
+  // What saturates in every channel need not be stored, which gives even an input a range.
+  auto [low, high] = wholeEncodingOf(type).range();
+  auto reach = static_cast<float>(*llvm::max_element(grid.scale.values<float>()) * (high - low));
+  reals = node.pin(node.pointwise(reals, {}), 32, {{-reach, reach}});
   Value steps = node.mul(reals, node.map(node.constant(grid.scale), 1 / Formula()));
   Value integers = node.add(steps, node.constant(grid.zero));
   return {markedQuantized(node.encode(integers, wholeEncodingOf(type))), type};

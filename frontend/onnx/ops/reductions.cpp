@@ -4,6 +4,9 @@ using mlir::Value;
 
 namespace dx {
 
+/// This many values of 32 bits fill half of the smallest built-in SRAM.
+static constexpr int64_t kLongestArgMax = 8192;
+
 static double countOver(Value input, DimsRef axes) {
   return static_cast<double>(product(permuted(npu::shapeOf(input), axes)));
 }
@@ -29,8 +32,21 @@ Value logSumExp(Node &node, Value input, DimsRef axes) {
 }
 
 Value argMax(Node &node, Value input, size_t axis) {
-  Value positions = node.reduce(Combine::ArgMax, node.widen(input, 16), static_cast<int64_t>(axis));
-  return node.encode(positions, npu::Encoding::whole(0, npu::shapeOf(input)[axis] - 1));
+  Value values = node.widen(input, 16);
+  int64_t length = npu::shapeOf(input)[axis];
+  auto along = static_cast<int64_t>(axis);
+  npu::Encoding encoding = npu::Encoding::whole(0, length - 1);
+  if (length <= kLongestArgMax)
+    return node.encode(node.reduce(Combine::ArgMax, values, along), encoding);
+  // One command could not hold the axis, but minima and maxima can be taken in pieces.
+  Value isLargest =
+      node.encode(node.binary(Combine::Equal, values, node.reduce(Combine::Max, values, along)),
+                  npu::Encoding::whole(0, 1));
+  Value positions = node.tabulated(replaced(Dims(npu::shapeOf(input).size(), 1), axis, length),
+                                   [&](DimsRef at) { return at[axis]; });
+  return node.reduce(Combine::Min,
+                     node.select(isLargest, positions, node.scalar(static_cast<float>(length))),
+                     along);
 }
 
 using Reduction = std::function<Value(Node &, Value, DimsRef)>;
@@ -47,16 +63,29 @@ static Reduction ofPowers(float exponent, float root) {
   };
 }
 
-/// Of a sum of exponentials it is taken in the stable way, as no integers span their range.
-static Value logarithm(Node &node, Value input) {
+std::optional<SumOfExponentials> SumOfExponentials::of(Value input) {
   auto reshape = input.getDefiningOp<npu::ReshapeOp>();
   auto sum = (reshape ? reshape.getInput() : input).getDefiningOp<npu::ReduceOp>();
   auto terms = sum && sum.getCombine() == Combine::Add
                    ? sum.getInput().getDefiningOp<npu::PointwiseOp>()
                    : nullptr;
   if (!terms || terms.getFunction() != call("exp", Formula()))
-    return node.steep(input, call("log", Formula()));
-  return node.reshape(logSumExp(node, terms.getInput(), sum.getAxes()), npu::shapeOf(input));
+    return std::nullopt;
+  return SumOfExponentials{terms, sum.getAxes()};
+}
+
+Value logSoftmax(Node &node, Value input, size_t axis) {
+  Value logits = node.widen(input, 16);
+  return node.sub(logits, node.widen(logSumExp(node, logits, static_cast<int64_t>(axis)), 32));
+}
+
+/// Of exponentials it is taken in the stable way, as no integers span their range.
+static Value logarithm(Node &node, Value input) {
+  if (auto softmax = input.getDefiningOp<npu::SoftmaxOp>())
+    return logSoftmax(node, softmax.getInput(), softmax.getAxis());
+  if (auto sum = SumOfExponentials::of(input))
+    return node.reshape(logSumExp(node, sum->terms.getInput(), sum->axes), npu::shapeOf(input));
+  return node.steep(input, call("log", Formula()));
 }
 
 static Results log(Node &node) { return logarithm(node, node.input()); }

@@ -163,7 +163,10 @@ Value extrapolate(Node &node, Value input, size_t index, const Axis &axis) {
 
 Value resampled(Node &node, Value input, llvm::ArrayRef<Axis> axes) {
   bool picks = node.text("mode") == "nearest";
-  Node::require(picks || isReal(node.type()), "it interpolates integers");
+  // In a quantized model integers stand for reals, so they need only be within a step.
+  bool rounds = !picks && !isReal(node.type());
+  Node::require(!rounds || input.getParentRegion()->getParentOp()->hasAttr(npu::kQuantized),
+                "it interpolates integers");
   Value result = picks ? nearest(node, input, axes) : input;
   for (auto [index, axis] : llvm::enumerate(axes))
     if (!picks && !axis.isUnchanged())
@@ -171,7 +174,7 @@ Value resampled(Node &node, Value input, llvm::ArrayRef<Axis> axes) {
   for (auto [index, axis] : llvm::enumerate(axes))
     if (axis.start < 0 || axis.end > 1)
       result = extrapolate(node, result, index, axis);
-  return result;
+  return rounds ? node.encode(result, wholeEncodingOf(node.type())) : result;
 }
 
 Results resize(Node &node) {
@@ -195,8 +198,9 @@ Results resize(Node &node) {
 } // namespace
 
 void addResize(Converters &converters) {
-  Converter converter{resize, Gives::AnyType,
-                      "Constant sizes, scales and region. Integers only by `nearest`"};
+  Converter converter{
+      resize, Gives::AnyType,
+      "Constant sizes, scales and region. Integers only by `nearest`, or in a quantized model"};
   converters.insert({{"Resize", converter}, {"Upsample", converter}});
 }
 

@@ -26,6 +26,16 @@ mlir::Value sumOfPowers(Node &node, mlir::Value input, DimsRef axes, float expon
 mlir::Value logSumExp(Node &node, mlir::Value input, DimsRef axes);
 mlir::Value argMax(Node &node, mlir::Value input, size_t axis);
 
+mlir::Value logSoftmax(Node &node, mlir::Value input, size_t axis);
+
+/// A part of a softmax that is spelt out.
+struct SumOfExponentials {
+  npu::PointwiseOp terms;
+  Dims axes;
+
+  static std::optional<SumOfExponentials> of(mlir::Value input);
+};
+
 /// NumPy's matmul, for operands with at least two axes.
 mlir::Value multiply(Node &node, mlir::Value lhs, mlir::Value rhs);
 /// A layer on the last axis, with weights of outputs x inputs.
