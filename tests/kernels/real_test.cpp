@@ -86,13 +86,27 @@ TEST(Real, Reduce) {
   });
 }
 
+TEST(Real, Resize) {
+  forEachSeed(100, [](Random &random) {
+    Tensor input = randomFloats(random, random.shape(4, 7));
+    int64_t taps = random.between(1, input.size(1));
+    Dims positions(random.between(1, 12));
+    std::ranges::generate(positions, [&] { return random.between(0, input.size(1) - taps); });
+    Tensor weights = randomFloats(random, {std::ssize(positions), taps});
+    Tensor output = blank(replaced(input.shape(), 1, weights.size(0)));
+    real::resize(input, positions, weights, output);
+    expectEqual(output, plainResize(input, positions, weights));
+  });
+}
+
 TEST(Real, ElementwiseBroadcastsAndWorksInPlace) {
   forEachSeed(200, [](Random &random) {
     Dims shape = random.shape(random.between(1, 4), 7);
     Tensor output = randomFloats(random, shape);
     Tensor a = random.oneIn(3) ? output : randomFloats(random, someAxesOfOne(random, shape));
     Tensor b = randomFloats(random, someAxesOfOne(random, shape));
-    auto combine = static_cast<Combine>(random.between(0, 4));
+    auto combine = random.pick({Combine::Add, Combine::Sub, Combine::Mul, Combine::Min,
+                                Combine::Max, Combine::Greater, Combine::Equal});
     Tensor expected = tabulate(DType::F32, shape, [&](const Dims &index) {
       return combined(combine, get(a.broadcast(shape), index), get(b.broadcast(shape), index));
     });

@@ -52,13 +52,27 @@ Tensor plainReduction(Combine combine, const Tensor &input, DimsRef shape) {
   for (auto [count, size] : llvm::zip(reduced, shape))
     count /= size;
   return tabulate(DType::I64, shape, [&](const Dims &output) {
-    std::optional<int64_t> total;
+    std::vector<int64_t> values;
     forEachIndex(reduced, [&](Dims index) {
       for (auto [position, origin] : llvm::zip(index, output))
         position += origin;
-      include(combine, total, get(input, index));
+      values.push_back(get(input, index));
     });
-    return *total;
+    if (combine == Combine::ArgMax)
+      return std::ranges::find(values, std::ranges::max(values)) - values.begin();
+    return std::accumulate(values.begin() + 1, values.end(), values[0],
+                           [&](int64_t a, int64_t b) { return combined(combine, a, b); });
+  });
+}
+
+Tensor plainResize(const Tensor &input, DimsRef positions, const Tensor &weights) {
+  return tabulate(DType::I64, replaced(input.shape(), 1, weights.size(0)), [&](const Dims &output) {
+    int64_t sum = 0;
+    for (int64_t tap = 0; tap < weights.size(1); ++tap) {
+      int64_t row = std::clamp<int64_t>(positions[output[1]] + tap, 0, input.size(1) - 1);
+      sum += get(input, replaced(output, 1, row)) * get(weights, {output[1], tap});
+    }
+    return sum;
   });
 }
 

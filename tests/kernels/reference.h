@@ -43,6 +43,8 @@ void forEachTap(const Tensor &input, const Window &window, const Dims &output, V
 
 template <class T>
 T combined(Combine combine, T a, T b) {
+  if (isComparison(combine))
+    return combine == Combine::Greater ? a > b : a == b;
   return combine == Combine::Add   ? a + b
          : combine == Combine::Sub ? a - b
          : combine == Combine::Mul ? a * b
@@ -50,12 +52,13 @@ T combined(Combine combine, T a, T b) {
                                    : std::max(a, b);
 }
 
-/// These three give accumulators. `zeros` has one value, or one for each input channel.
+/// These four give accumulators. `zeros` has one value, or one for each input channel.
 Tensor plainConvolution(const Tensor &input, llvm::ArrayRef<int32_t> zeros, const Tensor &weights,
                         int64_t weightZero, const Window &window, DimsRef shape);
 Tensor plainPool(Combine combine, const Tensor &input, llvm::ArrayRef<int32_t> zeros,
                  const Window &window, DimsRef shape);
 Tensor plainReduction(Combine combine, const Tensor &input, DimsRef shape);
+Tensor plainResize(const Tensor &input, DimsRef positions, const Tensor &weights);
 
 /// An output stage, with its addend and the type that it stores.
 struct Stage {

@@ -79,6 +79,61 @@ TEST(Vector, Elementwise) {
   });
 }
 
+// The centred values lie close together, or they would hardly ever be equal.
+TEST(Vector, ComparesWithoutZeroPoints) {
+  forEachSeed(150, [](Random &random) {
+    Dims shape = anyShape(random);
+    Combine combine = random.pick({Combine::Greater, Combine::Equal});
+    auto around = [&](int32_t zero, DType type) {
+      return tabulate(DType::I64, shape, [&](const Dims &) { return zero + random.between(-2, 2); })
+          .cast(type);
+    };
+    DType aType = anyType(random);
+    DType bType = anyType(random);
+    int32_t aZero = randomValue(random, aType);
+    int32_t bZero = randomValue(random, bType);
+    Tensor a = around(aZero, aType);
+    Tensor b = random.oneIn(3) ? randomBroadcast(random, bType, shape) : around(bZero, bType);
+    Tensor results = tabulate(DType::I64, shape, [&](const Dims &index) {
+      return combined(combine, get(a, index) - aZero, get(b, index) - bZero);
+    });
+    expectAccumulators(random, results, [&](const Destination &to) {
+      elementwise(combine, a, aZero, b, bZero, to);
+    });
+  });
+}
+
+// Random values are often their type's limit, so many rows have several largest.
+TEST(Vector, ArgMaxGivesTheFirstOfTheLargest) {
+  forEachSeed(150, [](Random &random) {
+    Dims shape = anyShape(random);
+    Tensor input = randomView(random, anyType(random), shape);
+    for (int64_t &size : shape)
+      size = random.oneIn(2) ? 1 : size;
+    expectAccumulators(random, plainReduction(Combine::ArgMax, input, shape),
+                       [&](const Destination &to) { reduce(Combine::ArgMax, input, to); });
+  });
+}
+
+TEST(Vector, ResizeCountsFromItsFirstPositionAndStaysInsideItsInput) {
+  forEachSeed(200, [](Random &random) {
+    Tensor input = randomView(random, anyType(random), anyShape(random));
+    Dims positions = {0};
+    for (int64_t more = random.between(0, 11); more > 0; --more)
+      positions.push_back(random.between(-1, input.size(1)));
+    int64_t largest = random.pick({1, 128, 1 << 14});
+    Tensor weights = tabulate(DType::I32, {std::ssize(positions), random.between(1, 4)},
+                              [&](const Dims &) { return random.between(-largest, largest); });
+    int64_t first = random.between(0, 500);
+    Tensor starts = tabulate(DType::I32, {weights.size(0), 1},
+                             [&](const Dims &index) { return first + positions[index[0]]; });
+    Tensor rows = concatenate({starts, weights}, 1);
+    expectAccumulators(random, plainResize(input, positions, weights), [&](const Destination &to) {
+      resize(input, rows.reshape(withRank(rows.shape(), 4)), to);
+    });
+  });
+}
+
 TEST(Stage, EveryStepWithBothWidthsOfArithmetic) {
   std::array<int, 2> widths{};
   forEachSeed(800, [&](Random &random) {

@@ -18,9 +18,18 @@ proto::Port portOf(DimsRef shape, proto::ElementType type, std::vector<double> s
   return port;
 }
 
-Tensor stored(const proto::Port &port, llvm::ArrayRef<float> values) {
+/// A port that has integers or booleans in the model.
+proto::Port wholePort(int64_t size, proto::ElementType type, proto::ElementType storage,
+                      int32_t zero = 0) {
+  proto::Port port = portOf({size}, storage, {1}, {zero});
+  port.set_type(type);
+  return port;
+}
+
+template <class T = float>
+Tensor stored(const proto::Port &port, const std::vector<T> &values) {
   Tensor result(storageOf(port), storedShapeOf(port));
-  store(port, Tensor::of(values, portShape(port)), result);
+  store(port, Tensor::of<T>(values, portShape(port)), result);
   return result;
 }
 
@@ -57,11 +66,71 @@ TEST(Ports, ChannelsLastWithAScaleForEachChannel) {
   EXPECT_EQ(load(port, codes).toVector<float>(), values);
 }
 
+TEST(Ports, OffsetsComeOffBeforeRoundingAndBackAfterLoading) {
+  proto::Port port = portOf({2, 2}, proto::U8, {0.5}, {10});
+  port.add_offset(0.375);
+  port.add_offset(-0.375);
+  std::vector<float> values = {1.375, 0.625, -0.125, -0.375};
+  Tensor given = Tensor::of<float>(values, {2, 2});
+  Tensor codes(DType::U8, {2, 2});
+  store(port, given, codes);
+  EXPECT_THAT(codes.toVector<int32_t>(), ElementsAre(12, 12, 9, 10));
+  EXPECT_EQ(load(port, codes).toVector<float>(), values);
+  EXPECT_EQ(given.toVector<float>(), values) << "the caller's tensor has changed";
+}
+
+TEST(Ports, IntegersAreExactBeyondWhatAFloatHolds) {
+  proto::Port port = wholePort(3, proto::I64, proto::I32);
+  std::vector<int64_t> values = {(1 << 24) + 1, INT32_MAX, INT32_MIN + 1};
+  Tensor codes = stored(port, values);
+  EXPECT_EQ(codes.toVector<int64_t>(), values);
+  EXPECT_EQ(load(port, codes).type(), DType::I64);
+  EXPECT_EQ(load(port, codes).toVector<int64_t>(), values);
+}
+
+TEST(Ports, IntegersMustFitAroundTheZeroPoint) {
+  proto::Port port = wholePort(2, proto::I64, proto::U8, 5);
+  Tensor codes = stored<int64_t>(port, {-5, 250});
+  EXPECT_THAT(codes.toVector<int32_t>(), ElementsAre(0, 255));
+  EXPECT_THAT(load(port, codes).toVector<int64_t>(), ElementsAre(-5, 250));
+  EXPECT_ERROR(stored<int64_t>(port, {-6, 0}), "holds the value -6");
+  EXPECT_ERROR(stored<int64_t>(port, {0, 251}), "integers from -5 to 250");
+  EXPECT_ERROR(stored<int64_t>(wholePort(1, proto::I64, proto::I32), {1LL << 32}),
+               "holds the value 4294967296");
+}
+
+TEST(Ports, IntegersMayComeAsFloatsButNotAsFractions) {
+  proto::Port port = wholePort(2, proto::I32, proto::I32);
+  EXPECT_THAT(stored(port, {-3, 7}).toVector<int32_t>(), ElementsAre(-3, 7));
+  EXPECT_ERROR(stored(port, {-3, 7.5}), "holds fractions");
+  EXPECT_ERROR(stored(port, {NAN, 7}), "holds fractions");
+  EXPECT_ERROR(stored(port, {INFINITY, 7}), "the NPU takes integers from");
+}
+
+TEST(Ports, BooleansAreOneForAnythingButZero) {
+  proto::Port port = wholePort(4, proto::BOOL, proto::U8);
+  Tensor codes = stored<int32_t>(port, {0, 1, -1, 256});
+  EXPECT_THAT(codes.toVector<int32_t>(), ElementsAre(0, 1, 1, 1));
+  EXPECT_EQ(load(port, codes).type(), DType::Bool);
+  EXPECT_THAT(load(port, codes).toVector<int32_t>(), ElementsAre(0, 1, 1, 1));
+}
+
+TEST(Ports, OnlyTheHostKeepsOpenShapes) {
+  proto::Port port = portOf({1, -1}, proto::I8, {1}, {0});
+  EXPECT_ERROR(checkPort(port), "damaged");
+  port.set_on_host(true);
+  EXPECT_NO_THROW(checkPort(port));
+}
+
 TEST(Ports, RefusesDamagedDescriptions) {
   EXPECT_NO_THROW(checkPort(portOf({2, 3}, proto::I8, {1, 1, 1}, {0, 0, 0})));
   EXPECT_ERROR(checkPort(portOf({2, 3}, proto::I8, {1, 1}, {0, 0})), "damaged");
   EXPECT_ERROR(checkPort(portOf({2, 3}, proto::I8, {1}, {})), "damaged");
   EXPECT_ERROR(checkPort(portOf({-2, -3}, proto::I8, {1}, {0})), "damaged");
+  proto::Port twoOffsets = portOf({2, 3}, proto::I8, {1}, {0});
+  twoOffsets.add_offset(0.5);
+  twoOffsets.add_offset(0.5);
+  EXPECT_ERROR(checkPort(twoOffsets), "damaged");
 }
 
 } // namespace

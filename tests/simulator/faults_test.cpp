@@ -74,6 +74,23 @@ TEST(Faults, MulticastRacesInEachCore) {
                "core 2's SRAM");
 }
 
+TEST(Faults, GatherRacesWithAWriteToAnyRowOfItsTable) {
+  // Core 0 gathers the first of the input's four rows, and core 1 overwrites one byte.
+  auto overwriting = [](int64_t row, bool waits) {
+    Build gather =
+        dmaGather(dram(kInput, {4, 1}, DType::I8), sram(0, {1}, DType::I32), bytesAt(8, {1}));
+    Build write = deliver(0, 1, kInput + row).wait(0).onCore(1);
+    return run(programOf({fetch(0, 0), gather.signal(0).signal(1, 1), deliver(8, 1).wait(0),
+                          fetch(0, 0, 1).signal(0, 1).onCore(1), waits ? write.wait(1) : write},
+                         constantsOf<int32_t>({0}), 1));
+  };
+  for (int64_t row = 0; row < 4; ++row) {
+    EXPECT_EQ(overwriting(row, true), Values{1});
+    EXPECT_ERROR(overwriting(row, false), "race between");
+  }
+  EXPECT_EQ(overwriting(4, false), Values{1});
+}
+
 TEST(Faults, OutputOverlapsInputOnlyAsTheSameView) {
   auto through = [](int64_t address) {
     return runCommands({fetch(kInput, 0).signal(0), copyBytes(0, address).wait(0).signal(1),

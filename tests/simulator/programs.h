@@ -32,20 +32,23 @@ std::string constantsOf(std::initializer_list<T> values) {
   return {reinterpret_cast<const char *>(values.begin()), values.size() * sizeof(T)};
 }
 
+inline proto::Port portAt(const char *name, int64_t address, int64_t size = 4) {
+  proto::Port port;
+  port.set_name(name);
+  port.set_address(address);
+  port.set_storage(proto::I8);
+  port.add_shape(size);
+  port.add_scale(1);
+  port.add_zero_point(0);
+  return port;
+}
+
 /// The input has four values.
 inline proto::Program programOf(const std::vector<Command> &commands, std::string constants = "",
                                 int64_t outputs = 4, const char *target = "m1") {
   proto::Program program = encode(target, commands);
-  auto describePort = [](proto::Port &port, const char *name, int64_t address, int64_t size) {
-    port.set_name(name);
-    port.set_address(address);
-    port.set_storage(proto::I8);
-    port.add_shape(size);
-    port.add_scale(1);
-    port.add_zero_point(0);
-  };
-  describePort(*program.add_inputs(), "x", kInput, 4);
-  describePort(*program.add_outputs(), "y", kOutput, outputs);
+  *program.add_inputs() = portAt("x", kInput);
+  *program.add_outputs() = portAt("y", kOutput, outputs);
   program.set_constants(std::move(constants));
   program.set_dram_bytes(kDramEnd);
   return program;

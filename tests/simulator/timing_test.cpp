@@ -86,6 +86,11 @@ TEST(Timing, QueuedTransfersOverlapTheirLatencies) {
               FieldsAre(45, 100, 100 + 40 + 16));
 }
 
+TEST(Timing, GatherPaysTheLatencyOnceAndABurstForEachRow) {
+  Build gather = dmaGather(dram(0, {100, 3}), sram(0, {5}, DType::I32), sram(64, {5, 3}));
+  EXPECT_THAT(spansOf("tiny", {gather})[0], FieldsAre(43, 43, 43 + 40 + 5 * 16 / 4));
+}
+
 TEST(Timing, CoresShareDram) {
   EXPECT_EQ(spansOf("m1", {loadOf(6400)})[0].end, 242 + 6400 / 40);
   auto spans = spansOf("m1", {loadOf(6400), loadOf(3200).onCore(1)});

@@ -64,6 +64,91 @@ TEST(Values, VectorCommands) {
             (Values{1, 3, 2, 4}));
 }
 
+TEST(Values, Comparisons) {
+  // The input against 10 - 8.
+  Build compare = vectorOp(Opcode::Elementwise, bytesAt(2000), bytesAt(3000));
+  compare.with(Slot::Other, sram(1, {4}, I8, {0})).set(&Command::otherZero, 8);
+  EXPECT_EQ(run(around(compare.set(&Command::combine, Combine::Greater), kWeights)),
+            (Values{0, 0, 1, 1}));
+  EXPECT_EQ(run(around(compare.set(&Command::combine, Combine::Equal), kWeights)),
+            (Values{0, 1, 0, 0}));
+}
+
+TEST(Values, ArgMax) {
+  Build command = vectorOp(Opcode::Reduce, bytesAt(2000), bytesAt(3000, {1}));
+  EXPECT_EQ(run(around(command.set(&Command::combine, Combine::ArgMax)), {-5, 3, 9, 9}), Values{2});
+}
+
+TEST(Values, SelectByTheInput) {
+  Build command = selectOp(bytesAt(2000), bytesAt(0), sram(4, {4}, I8, {0}), bytesAt(3000));
+  EXPECT_EQ(run(around(command, constantsOf<int8_t>({10, 20, 30, 40, -7})), {1, 0, -1, 0}),
+            (Values{10, -7, 30, -7}));
+}
+
+TEST(Values, Resize) {
+  // Position 7 is the input's first row, (1, 2), and position 8 its second, (3, 4).
+  std::string rows = constantsOf<int32_t>({7, 4, 0, /**/ 7, 1, 3, /**/ 8, 4, 0});
+  Build command =
+      resizeOp(bytesAt(2000, {2, 1, 2}), sram(0, {3, 3}, I32), bytesAt(3000, {3, 1, 2}));
+  EXPECT_EQ(run(around(command, rows)), (Values{4, 8, 10, 14, 12, 16}));
+}
+
+TEST(Values, Filter) {
+  auto keptFrom = [](int64_t threshold) {
+    Operand rows = sram(0, {2, 2}, I32);
+    Operand kept = sram(64, {3, 2}, I32);
+    return run(programOf({fetch(kInput, 32).signal(0),
+                          vectorOp(Opcode::Copy, bytesAt(32, {2, 2}), rows).wait(0),
+                          filterOp(rows, threshold, kept),
+                          vectorOp(Opcode::Copy, kept, bytesAt(96, {3, 2})).signal(1),
+                          deliver(96, 6).wait(1)},
+                         "", 6),
+               {1, -2, 3, 4});
+  };
+  EXPECT_EQ(keptFrom(-2), (Values{2, 0, 1, -2, 3, 4}));
+  EXPECT_EQ(keptFrom(-1), (Values{1, 0, 3, 4, 0, 0}));
+  EXPECT_EQ(keptFrom(5), (Values{0, 0, 0, 0, 0, 0}));
+}
+
+TEST(Values, GatherFromConstantsByTheInput) {
+  Operand indices = sram(16, {4}, I32);
+  for (const char *target : {"m1", "v3", "tiny"})
+    EXPECT_EQ(
+        run(programOf(
+                {fetch(kInput, 0).signal(0),
+                 vectorOp(Opcode::Copy, bytesAt(0), indices).wait(0).signal(1),
+                 dmaGather(dram(0, {3, 2}, I8), indices, bytesAt(64, {4, 2})).wait(1).signal(2),
+                 deliver(64, 8).wait(2)},
+                constantsOf<int8_t>({10, 11, 20, 21, 30, 31}), 8, target),
+            {2, -1, 1, 99}),
+        (Values{30, 31, 10, 11, 20, 21, 30, 31}));
+}
+
+TEST(Values, GatherFromTheInputByConstants) {
+  Build gather = dmaGather(dram(kInput, {4, 1}, I8), sram(0, {4}, I32), bytesAt(64, {4, 1}));
+  EXPECT_EQ(run(programOf({fetch(0, 0, 16), gather.signal(0), deliver(64).wait(0)},
+                          constantsOf<int32_t>({3, 0, 0, 2}))),
+            (Values{4, 1, 1, 3}));
+}
+
+// The simulator prepares a stage or a filter once for all the commands that have it.
+TEST(Values, NegativeZeroPointsTellCommandsApart) {
+  auto both = [](Build first, Build second) {
+    return run(programOf({fetch(0, 0), fetch(kInput, 8).signal(0), first.wait(0), second.signal(1),
+                          deliver(16, 8).wait(1)},
+                         kWeights, 8));
+  };
+  EXPECT_EQ(both(copyBytes(8, 16).set(&Command::stage, {.zeroPoint = -1}),
+                 copyBytes(8, 20).set(&Command::stage, {.zeroPoint = -2})),
+            (Values{0, 1, 2, 3, -1, 0, 1, 2}));
+  auto products = [&](int64_t Command::*zero) {
+    return both(multiply(8, 0, 16).set(zero, -1), multiply(8, 0, 20).set(zero, -2));
+  };
+  // Each step of a zero point adds the sum of the other operand: (11, 1), or 3 and 7.
+  EXPECT_EQ(products(&Command::inputZero), (Values{32, 5, 54, 7, 43, 6, 65, 8}));
+  EXPECT_EQ(products(&Command::otherZero), (Values{24, 7, 50, 13, 27, 10, 57, 20}));
+}
+
 TEST(Values, EveryListOfTheOutputStage) {
   std::string constants = constantsOf<int32_t>({0, 128, 0, /**/ 1, 128, 0, /**/ 0, 1, 7});
   for (int knot = -256; knot <= 256; ++knot)

@@ -87,6 +87,22 @@ inline Build matrixOp(Opcode opcode, const Operand &input, const Operand &weight
       .set(&Command::window, {.kernel = {weights.layout.size(1), weights.layout.size(2)}});
 }
 
+inline Build selectOp(const Operand &condition, const Operand &onTrue, const Operand &onFalse,
+                      const Operand &output) {
+  return vectorOp(Opcode::Select, onTrue, output)
+      .with(Slot::Other, onFalse)
+      .with(Slot::Addend, condition);
+}
+inline Build resizeOp(const Operand &input, const Operand &rows, const Operand &output) {
+  return vectorOp(Opcode::Resize, input, output).with(Slot::Other, rows);
+}
+inline Build filterOp(const Operand &input, int64_t threshold, const Operand &output) {
+  return vectorOp(Opcode::Filter, input, output).set(&Command::stage, {.low = threshold});
+}
+inline Build dmaGather(const Operand &table, const Operand &indices, const Operand &to) {
+  return Build(Engine::Load, Opcode::Gather, table, to).with(Slot::Other, indices);
+}
+
 inline proto::Program encode(const std::string &target, const std::vector<Command> &commands) {
   proto::Program program;
   *program.mutable_target() = loadTarget(target);
@@ -96,20 +112,68 @@ inline proto::Program encode(const std::string &target, const std::vector<Comman
   return program;
 }
 
+inline int64_t randomAddress(Random &random) { return 4 * random.between(0, 5000); }
+
+/// Dense, or a slice of the channels.
+inline Operand randomOperand(Random &random, DType type, DimsRef shape) {
+  Dims whole(shape);
+  whole.back() += random.pick({0, 0, 3});
+  return sram(randomAddress(random), shape, type, Layout::rowMajor(whole).strides());
+}
+
+/// Any command that has an output stage. `from` and `to` have one shape and type.
+inline Build randomComputation(Random &random, const Operand &from, const Operand &to) {
+  Dims shape = to.layout.shape();
+  DType type = to.type;
+  Opcode opcode = random.pick({Opcode::Copy, Opcode::Dense, Opcode::Depthwise, Opcode::Elementwise,
+                               Opcode::Pool, Opcode::Reduce, Opcode::Resize});
+  Build command = vectorOp(opcode, from, to);
+  if (opcode == Opcode::Dense || opcode == Opcode::Depthwise) {
+    command = matrixOp(
+        opcode, from,
+        randomOperand(random, type, {shape[3], 3, 2, opcode == Opcode::Dense ? shape[3] : 1}), to);
+    if (random.oneIn(2))
+      command.with(Slot::Partial, sram(randomAddress(random), shape, DType::I32));
+  }
+  if (opcode == Opcode::Resize) {
+    Operand rows = sram(randomAddress(random), {shape[1], random.between(2, 5)}, DType::I32);
+    command =
+        resizeOp(randomOperand(random, type, replaced(shape, 1, random.between(1, 9))), rows, to);
+  }
+  if (opcode == Opcode::Elementwise)
+    command.with(Slot::Other, randomOperand(random, type, shape));
+  else if (command.engine == Engine::Matrix || opcode == Opcode::Pool)
+    for (Window::Pair *pair :
+         {&command.window.stride, &command.window.dilation, &command.window.padBefore})
+      *pair = {random.between(1, 3), random.between(1, 3)};
+  command.combine = random.pick({Combine::Add, Combine::Min, Combine::Max});
+  if (opcode == Opcode::Elementwise && random.oneIn(2))
+    command.combine = random.pick({Combine::Sub, Combine::Mul, Combine::Greater, Combine::Equal});
+  if (opcode == Opcode::Reduce && random.oneIn(2))
+    command.combine = Combine::ArgMax;
+  command.inputZero = random.between(lowestOf(type), highestOf(type));
+  command.otherZero = random.between(lowestOf(type), highestOf(type));
+  if (random.oneIn(2)) {
+    command.withList(Slot::Scale, randomAddress(random), shape[3])
+        .withList(Slot::Table, randomAddress(random), kTableKnots);
+    command.stage = {random.between(0, 15), random.between(-999, 0), random.between(0, 999),
+                     random.oneIn(2), random.between(-128, 127)};
+  }
+  if (random.oneIn(2))
+    command.with(Slot::Addend, randomOperand(random, type, shape))
+        .withList(Slot::AddendScale, randomAddress(random), 1)
+        .withList(Slot::OutputScale, randomAddress(random), 1);
+  return command;
+}
+
 /// A valid command of any engine and opcode, without semaphores. Its operands may overlap.
 inline Build randomCommand(Random &random, const Target &target) {
   Dims shape = {1, random.between(1, 4), random.between(1, 6), random.between(1, 70)};
   DType type = random.pick({DType::U8, DType::I8, DType::I16});
-  auto address = [&] { return 4 * random.between(0, 5000); };
-  auto view = [&](DimsRef sizes) {
-    Dims whole(sizes);
-    whole.back() += random.pick({0, 0, 3});
-    return sram(address(), sizes, type, Layout::rowMajor(whole).strides());
-  };
   auto core = static_cast<int>(random.between(0, target.cores() - 1));
-  Operand from = view(shape);
-  Operand to = view(shape);
-  switch (random.between(0, 6)) {
+  Operand from = randomOperand(random, type, shape);
+  Operand to = randomOperand(random, type, shape);
+  switch (random.between(0, 11)) {
   case 0:
     return nop(static_cast<Engine>(random.between(0, kEngines - 1))).onCore(core);
   case 1:
@@ -120,38 +184,22 @@ inline Build randomCommand(Random &random, const Target &target) {
   case 3:
     to.cores = 1U << random.between(0, target.cores() - 1);
     return Build(random.pick({Engine::Load, Engine::Store}), Opcode::Copy, from, to).onCore(core);
+  case 4: {
+    Operand table =
+        inCores(0, randomOperand(random, type, replaced(shape, 2, random.between(1, 900))));
+    return dmaGather(table, sram(randomAddress(random), {shape[2]}, DType::I32), to).onCore(core);
+  }
+  case 5:
+    return selectOp(sram(randomAddress(random), shape), from, randomOperand(random, type, shape),
+                    to)
+        .onCore(core);
+  case 6:
+    from.type = DType::I32;
+    to = sram(randomAddress(random), replaced(shape, 2, shape[2] + 1), DType::I32);
+    return filterOp(from, random.between(-99999, 99999), to).onCore(core);
   default:
-    break;
+    return randomComputation(random, from, to).onCore(core);
   }
-  Opcode opcode = random.pick({Opcode::Copy, Opcode::Dense, Opcode::Depthwise, Opcode::Elementwise,
-                               Opcode::Pool, Opcode::Reduce});
-  Build command = vectorOp(opcode, from, to);
-  if (opcode == Opcode::Dense || opcode == Opcode::Depthwise) {
-    command =
-        matrixOp(opcode, from, view({shape[3], 3, 2, opcode == Opcode::Dense ? shape[3] : 1}), to);
-    if (random.oneIn(2))
-      command.with(Slot::Partial, sram(address(), shape, DType::I32));
-  }
-  if (opcode == Opcode::Elementwise)
-    command.with(Slot::Other, view(shape));
-  else if (command.engine == Engine::Matrix || opcode == Opcode::Pool)
-    for (Window::Pair *pair :
-         {&command.window.stride, &command.window.dilation, &command.window.padBefore})
-      *pair = {random.between(1, 3), random.between(1, 3)};
-  command.combine = random.pick({Combine::Add, Combine::Min, Combine::Max});
-  command.inputZero = random.between(lowestOf(type), highestOf(type));
-  command.otherZero = random.between(lowestOf(type), highestOf(type));
-  if (random.oneIn(2)) {
-    command.withList(Slot::Scale, address(), shape[3])
-        .withList(Slot::Table, address(), kTableKnots);
-    command.stage = {random.between(0, 15), random.between(-999, 0), random.between(0, 999),
-                     random.oneIn(2), random.between(-128, 127)};
-  }
-  if (random.oneIn(2))
-    command.with(Slot::Addend, view(shape))
-        .withList(Slot::AddendScale, address(), 1)
-        .withList(Slot::OutputScale, address(), 1);
-  return command.onCore(core);
 }
 
 } // namespace dx

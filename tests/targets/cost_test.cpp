@@ -99,6 +99,51 @@ TEST(Cost, VectorPaysForRunsOfWidestStream) {
   EXPECT_EQ(cost(add.with(Slot::Other, sram(0, {100, 8}, I32, {0, 1}))), 16 + 13);
 }
 
+TEST(Cost, ComparisonAndArgMax) {
+  Operand halves = sram(0, {100, 8}, I16);
+  Build compare =
+      vectorOp(Opcode::Elementwise, halves, sram(0, {100, 8})).with(Slot::Other, halves);
+  EXPECT_EQ(cost(compare.set(&Command::combine, Combine::Greater)), 16 + 25);
+  Build argMax = vectorOp(Opcode::Reduce, halves, sram(0, {100, 1}, I32));
+  EXPECT_EQ(cost(argMax.set(&Command::combine, Combine::ArgMax)), 16 + 25);
+}
+
+TEST(Cost, Select) {
+  Operand bytes = sram(0, {100, 8});
+  Operand halves = sram(0, {100, 8}, I16);
+  EXPECT_EQ(cost(selectOp(bytes, bytes, bytes, bytes)), 16 + 13);
+  EXPECT_EQ(cost(selectOp(bytes, halves, halves, halves)), 16 + 25);
+  EXPECT_EQ(cost(selectOp(bytes, halves, halves, halves), "v3"), 16 + 50);
+  EXPECT_EQ(cost(selectOp(bytes, bytes, sram(0, {100, 8}, U8, {16, 1}), bytes)), 16 + 100);
+}
+
+TEST(Cost, ConditionOfASelectIsAStream) {
+  Operand bytes = sram(0, {100, 8});
+  EXPECT_EQ(cost(selectOp(sram(0, {100, 8}, I32), bytes, bytes, bytes)), 16 + 50);
+  EXPECT_EQ(cost(selectOp(sram(0, {100, 8}, U8, {16, 1}), bytes, bytes, bytes)), 16 + 100);
+}
+
+TEST(Cost, FilterIsCostedAsFull) {
+  // It writes 101 rows of 40 bytes, whatever passes.
+  for (int64_t threshold : {INT32_MIN, INT32_MAX}) {
+    Build filter = filterOp(sram(0, {100, 10}, I32), threshold, sram(0, {101, 10}, I32));
+    EXPECT_EQ(cost(filter), 16 + 64);
+    EXPECT_EQ(cost(filter, "tiny"), 16 + 253);
+  }
+}
+
+TEST(Cost, ResizePaysForTheWrittenStreamTimesItsTaps) {
+  auto resize = [](int64_t inputRows, int64_t taps, DType output) {
+    return resizeOp(sram(0, {inputRows, 10, 8}), sram(0, {10, 1 + taps}, I32),
+                    sram(0, {10, 10, 8}, output));
+  };
+  EXPECT_EQ(cost(resize(5, 1, U8)), 16 + 13);
+  EXPECT_EQ(cost(resize(5, 4, U8)), 16 + 13 * 4);
+  EXPECT_EQ(cost(resize(500, 4, U8)), 16 + 13 * 4);
+  EXPECT_EQ(cost(resize(5, 2, I16)), 16 + 25 * 2);
+  EXPECT_EQ(cost(resize(5, 2, U8), "tiny"), 16 + 50 * 2);
+}
+
 TEST(Cost, Pool) {
   Build pool = vectorOp(Opcode::Pool, sram(0, {21, 21, 8}), sram(0, {10, 10, 8}));
   EXPECT_EQ(cost(pool.set(&Command::window, {{3, 3}, {2, 2}})), 16 + 13 * 9);
@@ -126,6 +171,19 @@ TEST(Cost, DmaPaysForWholeBursts) {
   EXPECT_EQ(traffic(dmaStore(sram(0, {64}), dram(1, {64})), "tiny"), 80);
   EXPECT_EQ(traffic(dmaLoad(dram(0, {8, 8}), sram(0, {8, 8}, U8, {16, 1}))), 8 * 64);
   EXPECT_EQ(traffic(dmaLoad(dram(0, {640}), inCores(0b111, sram(0, {640})))), 640);
+}
+
+TEST(Cost, EachGatheredRowStartsABurst) {
+  auto fiveRows = [](int64_t address, int64_t width, DType type = U8, int64_t tables = 1) {
+    return dmaGather(dram(address, {tables, 1000, width}, type), sram(0, {5}, I32),
+                     sram(64, {tables, 5, width}, type));
+  };
+  EXPECT_EQ(traffic(fiveRows(0, 1)), 5 * 64);
+  EXPECT_EQ(traffic(fiveRows(1, 64)), 5 * 64);
+  EXPECT_EQ(traffic(fiveRows(0, 65)), 5 * 128);
+  EXPECT_EQ(traffic(fiveRows(0, 65), "tiny"), 5 * 80);
+  EXPECT_EQ(traffic(fiveRows(0, 33, I16)), 5 * 128);
+  EXPECT_EQ(traffic(fiveRows(0, 64, U8, 3)), 3 * 5 * 64);
 }
 
 TEST(Cost, BurstsEqualThoseCountedRunByRun) {

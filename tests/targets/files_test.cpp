@@ -81,12 +81,32 @@ TEST(ProgramFiles, ReadBackWholeOrNotAtAll) {
     EXPECT_ERROR(readProgram(folder.write("cut.npu", bytes.substr(0, length))), "cut short");
 }
 
+TEST(ProgramFiles, VersionOneStillOpens) {
+  Command load = dmaLoad(dram(0, {4}), sram(0, {4}));
+  proto::Program program = encode("m1", {load});
+  // Its register map had no place for a gather's indices.
+  auto &instances = *program.mutable_target()->mutable_register_map()->mutable_instance();
+  auto indices = llvm::find_if(instances, [](auto &each) { return each.name() == "load.other"; });
+  ASSERT_NE(indices, instances.end());
+  instances.erase(indices);
+  serializeProgram(program);
+  program.set_format_version(1);
+
+  TemporaryFolder folder;
+  proto::Program old = readProgram(folder.write("old.npu", program.SerializeAsString()));
+  EXPECT_EQ(old.format_version(), 1);
+  EXPECT_EQ(decode(old).at(0).command.str(), load.str());
+}
+
 TEST(ProgramFiles, RefusesOtherVersionsAndOtherFiles) {
   TemporaryFolder folder;
   proto::Program program = smallProgram();
   serializeProgram(program);
-  program.set_format_version(99);
-  EXPECT_ERROR(readProgram(folder.write("new.npu", program.SerializeAsString())), "version 99");
+  program.set_format_version(3);
+  EXPECT_ERROR(readProgram(folder.write("new.npu", program.SerializeAsString())),
+               "it has format version 3, and this dx_com reads up to version 2");
+  program.clear_format_version();
+  EXPECT_ERROR(readProgram(folder.write("none.npu", program.SerializeAsString())), "version 0");
   EXPECT_ERROR(readProgram(folder.write("text.npu", "hello")), "not a .npu file");
   EXPECT_ERROR(readProgram(folder.path() / "missing.npu"), "cannot read the program");
 }
