@@ -29,3 +29,19 @@ func.func @main() {
   atom.output %x {} as tensor<1x2x2x2xi8>
   return
 }
+
+// CHECK-LABEL: func @gather_and_host
+func.func @gather_and_host() {
+  %dram = atom.alloc 80
+  %sram = atom.alloc 256 core 1
+  %table = atom.view %dram[0] u8 (1, 1, 10, 8):(0, 0, 8, 1)
+  %indices = atom.view %sram[0] i32 (1, 1, 1, 3):(0, 0, 0, 1)
+  %rows = atom.view %sram[64] u8 (1, 1, 3, 8):(0, 0, 8, 1)
+  // CHECK: atom.gather core 1 %2 at %3 to %4 wait [2] signal [1, 5]
+  atom.gather core 1 %table at %indices to %rows wait [2] signal [1, 5]
+  // CHECK: atom.host(%2) {graph = "\12\00"}
+  atom.host(%table) {graph = "\12\00"}
+  // CHECK: atom.output {npu.name = "y"} as tensor<?xf32, "host">
+  atom.output {npu.name = "y"} as tensor<?xf32, "host">
+  return
+}

@@ -81,3 +81,23 @@ func.func @half_a_signal() {
   atom.nop load core 0 signal [1]
   return
 }
+
+// -----
+
+func.func @port_without_a_view() {
+  // expected-error @+1 {{(port_c1)}}
+  atom.output {} as tensor<4xi8>
+  return
+}
+
+// -----
+
+func.func @gather_from_sram() {
+  %sram = atom.alloc 256 core 0
+  %table = atom.view %sram[128] u8 (1, 1, 10, 8):(0, 0, 8, 1)
+  %indices = atom.view %sram[0] i32 (1, 1, 1, 3):(0, 0, 0, 1)
+  %rows = atom.view %sram[64] u8 (1, 1, 3, 8):(0, 0, 8, 1)
+  // expected-error @+1 {{a gather reads DRAM}}
+  atom.gather core 0 %table at %indices to %rows
+  return
+}

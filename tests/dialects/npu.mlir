@@ -42,6 +42,39 @@ func.func @movement(%x: tensor<6xf32>) {
   return
 }
 
+// CHECK-LABEL: func @picking
+func.func @picking(%x: tensor<1x4x2xf32>, %indices: tensor<3xf32>) {
+  // CHECK: npu.reduce argmax %arg0 : tensor<1x4x2xf32> -> tensor<1x4x1xf32>
+  %0 = npu.reduce argmax %x : tensor<1x4x2xf32> -> tensor<1x4x1xf32>
+  // CHECK: npu.binary greater %arg0, %0 :
+  %1 = npu.binary greater %x, %0 : (tensor<1x4x2xf32>, tensor<1x4x1xf32>) -> tensor<1x4x2xf32>
+  // CHECK: npu.binary equal %0, %1 :
+  %2 = npu.binary equal %0, %1 : (tensor<1x4x1xf32>, tensor<1x4x2xf32>) -> tensor<1x4x2xf32>
+  // CHECK: npu.select %2, %arg0, %0 :
+  %3 = npu.select %2, %x, %0 : (tensor<1x4x2xf32>, tensor<1x4x2xf32>, tensor<1x4x1xf32>) -> tensor<1x4x2xf32>
+  // CHECK: npu.gather %3 at %arg1 : (tensor<1x4x2xf32>, tensor<3xf32>) -> tensor<1x3x2xf32>
+  %4 = npu.gather %3 at %indices : (tensor<1x4x2xf32>, tensor<3xf32>) -> tensor<1x3x2xf32>
+  // CHECK: npu.filter %4 from -7 : tensor<1x3x2xf32> -> tensor<1x4x2xf32>
+  %5 = npu.filter %4 from -7 : tensor<1x3x2xf32> -> tensor<1x4x2xf32>
+  return
+}
+
+// CHECK-LABEL: func @resize
+func.func @resize(%x: tensor<1x3x1x2xf32>) {
+  %w = npu.constant dense<0.5> : tensor<4x2xf32>
+  // CHECK: npu.resize %arg0, %0 from [0, 0, 1, 1] : (tensor<1x3x1x2xf32>, tensor<4x2xf32>) -> tensor<1x4x1x2xf32>
+  %0 = npu.resize %x, %w from [0, 0, 1, 1] : (tensor<1x3x1x2xf32>, tensor<4x2xf32>) -> tensor<1x4x1x2xf32>
+  return
+}
+
+// The graph has one input and one output, and nothing else.
+// CHECK-LABEL: func @host
+func.func @host(%x: tensor<2xf32>) {
+  // CHECK: npu.host(%arg0) {annotations = [{npu.bits = 16 : i64}], graph = "\12\00\1A\00"} : (tensor<2xf32>) -> tensor<?xf32, "host">
+  %0 = npu.host(%x) {annotations = [{npu.bits = 16}], graph = "\12\00\1A\00"} : (tensor<2xf32>) -> tensor<?xf32, "host">
+  return
+}
+
 !q = tensor<2x!quant.uniform<u8:f32, 0.5:3>>
 
 // CHECK-LABEL: func @integers

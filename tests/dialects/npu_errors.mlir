@@ -259,3 +259,180 @@ func.func @range(%x: tensor<2x3xf32>) {
   %0 = npu.pointwise %x {npu.range = #npu.range<[1.0], [0.0]>} : tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @argmax_along_two_axes(%x: tensor<2x3xf32>) {
+  // expected-error @+1 {{argmax along one axis (reduce_c2)}}
+  %0 = npu.reduce argmax %x : tensor<2x3xf32> -> tensor<1x1xf32>
+  return
+}
+
+// -----
+
+func.func @reduction_by_comparing(%x: tensor<2x3xf32>) {
+  // expected-error @+1 {{(reduce_c2)}}
+  %0 = npu.reduce greater %x : tensor<2x3xf32> -> tensor<2x1xf32>
+  return
+}
+
+// -----
+
+func.func @binary_c2(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot take argmax (binary_c2)}}
+  %0 = npu.binary argmax %x, %x : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @resize_c1(%x: tensor<1x3x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{(resize_c1)}}
+  %0 = npu.resize %x, %w from [0, 1] : (tensor<1x3x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1xf32>
+  return
+}
+
+// -----
+
+func.func @resize_weights_at_run_time(%x: tensor<1x3x1x1xf32>, %w: tensor<2x2xf32>) {
+  // expected-error @+1 {{(resize_c1)}}
+  %0 = npu.resize %x, %w from [0, 1] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @resize_c2(%x: tensor<1x3x1x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{needs rising positions inside its input (resize_c2)}}
+  %0 = npu.resize %x, %w from [0] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @falling_positions(%x: tensor<1x3x1x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{needs rising positions inside its input (resize_c2)}}
+  %0 = npu.resize %x, %w from [1, 0] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @tap_before_the_input(%x: tensor<1x3x1x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{needs rising positions inside its input (resize_c2)}}
+  %0 = npu.resize %x, %w from [-1, 0] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @tap_past_the_input(%x: tensor<1x3x1x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{needs rising positions inside its input (resize_c2)}}
+  %0 = npu.resize %x, %w from [0, 2] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x2x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @resize_of_another_shape(%x: tensor<1x3x1x1xf32>) {
+  %w = npu.constant dense<0.5> : tensor<2x2xf32>
+  // expected-error @+1 {{gives 1x3x1x1 but should give 1x2x1x1 (resize_c2)}}
+  %0 = npu.resize %x, %w from [0, 1] : (tensor<1x3x1x1xf32>, tensor<2x2xf32>) -> tensor<1x3x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @select_c1(%c: tensor<3xf32>, %x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot broadcast 3 to 2 (select_c1)}}
+  %0 = npu.select %c, %x, %x : (tensor<3xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+!fine = tensor<2x!quant.uniform<u8:f32, 0.5>>
+!coarse = tensor<2x!quant.uniform<u8:f32, 1.0>>
+func.func @select_c2(%x: !fine, %y: !coarse) {
+  // expected-error @+1 {{(select_c2)}}
+  %0 = npu.select %y, %x, %y : (!coarse, !fine, !coarse) -> !fine
+  return
+}
+
+// -----
+
+func.func @gather_c1(%x: tensor<1x5x2xf32>, %i: tensor<3xf32>) {
+  // expected-error @+1 {{gives 1x5x2 but should give 1x3x2 (gather_c1)}}
+  %0 = npu.gather %x at %i : (tensor<1x5x2xf32>, tensor<3xf32>) -> tensor<1x5x2xf32>
+  return
+}
+
+// -----
+
+func.func @indices_are_no_list(%x: tensor<1x5x2xf32>, %i: tensor<1x3xf32>) {
+  // expected-error @+1 {{a list of indices and one type (gather_c1)}}
+  %0 = npu.gather %x at %i : (tensor<1x5x2xf32>, tensor<1x3xf32>) -> tensor<1x3x2xf32>
+  return
+}
+
+// -----
+
+!q = !quant.uniform<u8:f32, 1.0>
+func.func @gather_c2(%x: tensor<1x5x2x!q>, %i: tensor<3x!q>) {
+  // expected-error @+1 {{needs indices of 32 bits (gather_c2)}}
+  %0 = npu.gather %x at %i : (tensor<1x5x2x!q>, tensor<3x!q>) -> tensor<1x3x2x!q>
+  return
+}
+
+// -----
+
+func.func @filter_c1(%x: tensor<1x5x2xf32>) {
+  // expected-error @+1 {{gives 1x5x2 but should give 1x6x2 (filter_c1)}}
+  %0 = npu.filter %x from 0 : tensor<1x5x2xf32> -> tensor<1x5x2xf32>
+  return
+}
+
+// -----
+
+func.func @filter_without_blocks(%x: tensor<5x2xf32>) {
+  // expected-error @+1 {{needs three axes (filter_c1)}}
+  %0 = npu.filter %x from 0 : tensor<5x2xf32> -> tensor<6x2xf32>
+  return
+}
+
+// -----
+
+func.func @host_c1(%x: tensor<2xf32>) {
+  // expected-error @+1 {{(host_c1)}}
+  %0 = npu.host(%x) {annotations = [{}], graph = "\1A\00"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @result_without_a_port(%x: tensor<2xf32>) {
+  // expected-error @+1 {{(host_c1)}}
+  %0 = npu.host(%x) {annotations = [{}], graph = "\12\00"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @result_without_annotations(%x: tensor<2xf32>) {
+  // expected-error @+1 {{(host_c1)}}
+  %0 = npu.host(%x) {annotations = [], graph = "\12\00\1A\00"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @graph_cut_short(%x: tensor<2xf32>) {
+  // expected-error @+1 {{(host_c1)}}
+  %0 = npu.host(%x) {annotations = [{}], graph = "\12\00\1A\00\0A"} : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}

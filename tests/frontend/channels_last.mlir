@@ -61,3 +61,24 @@ func.func @left_alone(%x: tensor<2x2xf32>, %y: tensor<2x2xf32>) -> (tensor<2x2xf
   %2 = npu.binary mul %0, %y : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
   return %1, %2 : tensor<2x2xf32>, tensor<2x2xf32>
 }
+
+// The parts end side by side in the last axis, where each can keep its own scale.
+// CHECK-LABEL: func @concatenated_output
+// CHECK-SAME: -> (tensor<1x7x6xf32> {npu.channels_last})
+// CHECK-DAG: %[[BOXES:.+]] = npu.transpose %arg0 [0, 2, 1]
+// CHECK-DAG: %[[SCORES:.+]] = npu.transpose %arg1 [0, 2, 1]
+// CHECK: %[[ALL:.+]] = npu.concat %[[BOXES]], %[[SCORES]] axis 2
+// CHECK-NEXT: return %[[ALL]]
+func.func @concatenated_output(%boxes: tensor<1x4x7xf32>, %scores: tensor<1x2x7xf32>) -> tensor<1x6x7xf32> {
+  %0 = npu.concat %boxes, %scores axis 1 : (tensor<1x4x7xf32>, tensor<1x2x7xf32>) -> tensor<1x6x7xf32>
+  return %0 : tensor<1x6x7xf32>
+}
+
+// CHECK-LABEL: func @concatenated_along_the_last_axis
+// CHECK-SAME: -> tensor<1x7x6xf32> {
+// CHECK-NEXT: %[[ALL:.+]] = npu.concat %arg0, %arg1 axis 2
+// CHECK-NEXT: return %[[ALL]]
+func.func @concatenated_along_the_last_axis(%boxes: tensor<1x7x4xf32>, %scores: tensor<1x7x2xf32>) -> tensor<1x7x6xf32> {
+  %0 = npu.concat %boxes, %scores axis 2 : (tensor<1x7x4xf32>, tensor<1x7x2xf32>) -> tensor<1x7x6xf32>
+  return %0 : tensor<1x7x6xf32>
+}

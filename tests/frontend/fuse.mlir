@@ -71,3 +71,56 @@ func.func @left_alone(%x: !t) -> !t {
   %2 = npu.pointwise %1 apply <"exp(x)"> : !t
   return %2 : !t
 }
+
+// CHECK-LABEL: func @hoisted_above_a_transpose
+// CHECK-NEXT: %[[SUMS:.+]] = npu.binary mul
+// CHECK-NEXT: %[[S:.+]] = npu.pointwise %[[SUMS]] apply <"tanh(x)"> {npu.bits = 16 : i64}
+// CHECK-NEXT: %[[T:.+]] = npu.transpose %[[S]] [0, 3, 1, 2]
+// CHECK-NEXT: return %[[T]]
+func.func @hoisted_above_a_transpose(%x: !t, %y: !t) -> tensor<1x2x3x3xf32> {
+  %0 = npu.binary mul %x, %y : (!t, !t) -> !t
+  %1 = npu.transpose %0 [0, 3, 1, 2] : !t -> tensor<1x2x3x3xf32>
+  %2 = npu.pointwise %1 apply <"tanh(x)"> {npu.bits = 16} : tensor<1x2x3x3xf32>
+  return %2 : tensor<1x2x3x3xf32>
+}
+
+// CHECK-LABEL: func @channels_stay_last
+// CHECK-NEXT: %[[SUMS:.+]] = npu.binary mul
+// CHECK-NEXT: %[[S:.+]] = npu.pointwise %[[SUMS]] {bias = array<f32: 1.000000e+00, 2.000000e+00>}
+// CHECK-NEXT: %[[T:.+]] = npu.transpose %[[S]] [0, 2, 1, 3]
+// CHECK-NEXT: return %[[T]]
+func.func @channels_stay_last(%x: !t, %y: !t) -> !t {
+  %0 = npu.binary mul %x, %y : (!t, !t) -> !t
+  %1 = npu.transpose %0 [0, 2, 1, 3] : !t -> !t
+  %2 = npu.pointwise %1 {bias = array<f32: 1.0, 2.0>} : !t
+  return %2 : !t
+}
+
+// CHECK-LABEL: func @channels_move
+// CHECK: %[[T:.+]] = npu.transpose
+// CHECK-NEXT: npu.pointwise %[[T]] {bias = array<f32: 1.000000e+00, 2.000000e+00, 3.000000e+00>}
+func.func @channels_move(%x: !t, %y: !t) -> tensor<1x2x3x3xf32> {
+  %0 = npu.binary mul %x, %y : (!t, !t) -> !t
+  %1 = npu.transpose %0 [0, 3, 1, 2] : !t -> tensor<1x2x3x3xf32>
+  %2 = npu.pointwise %1 {bias = array<f32: 1.0, 2.0, 3.0>} : tensor<1x2x3x3xf32>
+  return %2 : tensor<1x2x3x3xf32>
+}
+
+// CHECK-LABEL: func @nothing_to_join_above_a_transpose
+// CHECK-NEXT: %[[T:.+]] = npu.transpose %arg0
+// CHECK-NEXT: npu.pointwise %[[T]] apply <"tanh(x)">
+func.func @nothing_to_join_above_a_transpose(%x: !t) -> !t {
+  %0 = npu.transpose %x [0, 2, 1, 3] : !t -> !t
+  %1 = npu.pointwise %0 apply <"tanh(x)"> : !t
+  return %1 : !t
+}
+
+// A mask is no bias, because calibration must be able to make it shallower.
+// CHECK-LABEL: func @mask_stays_a_tensor
+// CHECK-NEXT: %[[MASK:.+]] = npu.constant dense<{{\[+}}0.000000e+00, -1.000000e+04
+// CHECK-NEXT: npu.pointwise %arg0 plus %[[MASK]]
+func.func @mask_stays_a_tensor(%x: !t) -> !t {
+  %mask = npu.constant dense<[[[[0.0, -10000.0]]]]> : !list
+  %0 = npu.binary add %x, %mask : (!t, !list) -> !t
+  return %0 : !t
+}

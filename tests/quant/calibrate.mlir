@@ -23,9 +23,9 @@ func.func @main(%x: !t) -> !t {
   %3 = npu.pointwise %2 : !t
   // CHECK-NEXT: npu.binary sub %arg0, %3 {npu.range = #npu.range<[-1.320000e+02], [-1.000000e+00]>}
   %4 = npu.binary sub %x, %3 : (!t, !t) -> !t
-  // Only the host reads an output, so it gets 16 bits, and no method clips it.
-  // CHECK-NEXT: npu.pointwise {{.*}} {npu.bits = 16 : i64, npu.range = #npu.range<[1.000000e+00], [1.320000e+02]>}
-  // EMA: npu.bits = 16 : i64, npu.range = #npu.range<[1.000000e+00], [1.320000e+02]>
-  %5 = npu.pointwise %4 apply <"abs(x)"> : !t
+  // No method clips 16 bits, and they get half as much again, away from zero.
+  // CHECK-NEXT: npu.pointwise {{.*}} {npu.bits = 16 : i64, npu.range = #npu.range<[1.000000e+00], [1.980000e+02]>}
+  // EMA: npu.bits = 16 : i64, npu.range = #npu.range<[1.000000e+00], [1.980000e+02]>
+  %5 = npu.pointwise %4 apply <"abs(x)"> {npu.bits = 16} : !t
   return %5 : !t
 }
