@@ -1,7 +1,7 @@
 #include "driver/compile.h"
 
 #include "codegen/passes.h"
-#include "dialects/npu/types.h"
+#include "dialects/npu/annotations.h"
 #include "driver/pipeline.h"
 #include "driver/source.h"
 #include "frontend/passes.h"
@@ -38,6 +38,9 @@ void quantize(Pipeline &pipeline, const Source &source, const CompileOptions &op
   pipeline.run(createChooseBits());
   pipeline.run(createBoundRanges({.loose = !source.hasSamples()}));
   if (needsSamples(pipeline.function())) {
+    if (pipeline.function()->hasAttr(npu::kQuantized))
+      options.note(
+          "the model's own scales leave some of its tensors unbounded, so those are calibrated");
     std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
     result.samples = samples->size();
     result.method = options.config.method.value_or(options.optLevel == 0 ? "minmax" : "mse");

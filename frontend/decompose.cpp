@@ -89,8 +89,10 @@ LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
                           {{1, length}});
   Value inverse = builder.pin(builder.map(sum, 1 / clamp(Formula(), 1, length)), 32, {{0, 1}});
   // Along a thousand keys, most of attention's weights would be less than one step of 8 bits.
+  // Likewise for 16 bits, along a vocabulary.
+  int bits = length > kLongestReduction ? 32 : 16;
   return replace(rewriter, op,
-                 builder.pin(builder.pointwise(builder.mul(terms, inverse), {}), 16, {{0, 1}}));
+                 builder.pin(builder.pointwise(builder.mul(terms, inverse), {}), bits, {{0, 1}}));
 }
 
 /// A variance or a norm. Its squares would lose the small values in a table, or in few bits.

@@ -22,6 +22,17 @@ bool feedsProduct(Value value) {
   });
 }
 
+void copyForProducts(Value value) {
+  for (OpOperand &use : llvm::make_early_inc_range(value.getUses())) {
+    Operation *user = use.getOwner();
+    OpBuilder builder(user);
+    if (isProduct(user))
+      use.set(GraphBuilder(builder, user->getLoc()).pointwise(value, {}));
+    else if (onlyPicks(user))
+      copyForProducts(user->getResult(0));
+  }
+}
+
 /// Hands what the stage asks for to the value that it copies. False if that cannot grant it.
 bool handUp(PointwiseOp stage) {
   std::optional<Encoding> fixed = fixedEncodingOf(stage);
@@ -38,7 +49,10 @@ bool handUp(PointwiseOp stage) {
     return fixedEncodingOf(source) && fixedEncodingOf(source).value().matches(*fixed);
   if (RangeAttr range = rangeOf(stage); range && isFree && alone)
     setRanges(source, range.getLow(), range.getHigh());
-  if (isFree && !feedsProduct(source))
+  // A decision or a steep function needs its bits even if products must then read a copy.
+  if (isFree && bitsOf(stage) == 32 && bitsOf(source) < 32)
+    copyForProducts(source);
+  if (isFree && (bitsOf(stage) == 32 || !feedsProduct(source)))
     setBits(source, std::max(bitsOf(source), bitsOf(stage)));
   // A copy adds no precision, but only arguments of 32 bits get several tables.
   return bitsOf(stage) < 32 || bitsOf(source) == 32;

@@ -109,7 +109,9 @@ static int64_t vectorCycles(const Target &target, const Command &command) {
     return widest.second * command.window.taps();
   if (command.opcode == Opcode::Resize)
     return widest.second * (command.at(Slot::Other).layout.size(3) - 1);
-  for (Slot slot : {Slot::Input, Slot::Other})
+  // The output stage is free, but a select's addend is its condition.
+  for (Slot slot :
+       {Slot::Input, Slot::Other, command.opcode == Opcode::Select ? Slot::Addend : Slot::Output})
     if (const Operand *stream = command.find(slot))
       widest = std::max(widest, streamCost(target, *stream));
   return widest.second;

@@ -8,7 +8,7 @@ namespace dx {
 /// Each version so far only adds to the one before, so older files are read as they are.
 constexpr uint32_t kProgramFormatVersion = 2;
 
-/// Reads a .npu file, and refuses one that is damaged or of another format version.
+/// Reads a .npu file, and refuses one that is damaged or of a later format version.
 proto::Program readProgram(const Path &path);
 
 /// The bytes of a .npu file.

@@ -31,7 +31,15 @@ def selected_then_added(g, scores, keep):
     return g.Add(scores, g.Where(g.feed(~keep), LOWEST, 0.0))
 
 
-MASKS = [added, from_integers, selected, selected_then_added]
+def subtracted(g, scores, keep):
+    return g.Sub(scores, g.Mul(g.Sub(1.0, g.feed(floats(keep))), 1e9))
+
+
+def added_and_clamped(g, scores, keep):
+    return g.Max(selected_then_added(g, scores, keep), LOWEST)
+
+
+MASKS = [added, from_integers, selected, selected_then_added, subtracted, added_and_clamped]
 
 
 def masked_softmax(g, mask, keep):
@@ -101,3 +109,25 @@ def test_rotary_embedding(check):
     half = angles[:, :2]
     g.RotaryEmbedding(x, np.cos(half), np.sin(half), positions, rotary_embedding_dim=4)
     check(g)
+
+
+def test_a_mask_before_a_maximum_or_a_sigmoid(g, check):
+    x, keep = g.input(1, 2, 4, TOKENS), g.feed(padding(12, 7, 3, 9))
+    g.ReduceMax(g.Where(keep, x, -1e9), [3])
+    g.Sigmoid(g.Where(keep, x, -np.inf))
+    check(g, floor=50)
+
+
+def test_a_mask_that_would_hide_the_other_values_is_refused(g, tmp_path):
+    g.Where(g.feed(padding(12, 7, 3, 9)), g.input(1, 2, 4, TOKENS), -1e9, name="masking")
+    Project(g, tmp_path).assert_refused("'masking'", "1.npz", "mask")
+
+
+def test_softmaxes_and_their_logarithms_spelt_out(g, check):
+    x = g.input(8, 20, scale=4)
+    terms = g.Exp(x)
+    g.Div(terms, g.ReduceSum(terms, [1]))
+    g.Log(g.Softmax(x))
+    g.Log(g.Add(g.Softmax(x), 1e-8))
+    g.Log(g.Add(g.Exp(x), 1.0))
+    check(g, floor=50)

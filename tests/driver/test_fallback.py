@@ -158,3 +158,21 @@ def test_empty_outputs(g, check):
     g.Split(x, [2, 0], axis=1, results=2)
     g.Slice(x, [3], [1], [2])
     check(g, host=["Split", "Slice"])
+
+
+def test_the_host_reads_an_input_as_it_was_given(g, check):
+    x = g.input(4, 500)
+    g.MatMul(x, g.weights(500, 4))
+    g.TopK(x, [100], results=2)
+    check(g, host=["TopK"])
+
+
+def test_known_branches_may_use_the_same_names(g, check):
+    x = g.input(3, 8)
+    for gain in [2, 0.5]:
+        nodes = f'k = Constant<value_float = {gain:.1f}>() t = Mul("{x}", k)'
+        branch = onnx.parser.parse_graph(f"branch () => (float[3, 8] t) {{ {nodes} }}")
+        chosen = g.If(True, then_branch=branch, else_branch=branch, name=f"if{len(g.nodes)}")
+        x = g.MatMul(chosen, g.weights(8, 8))
+    g.Mod(x, 100.0, fmod=1)
+    check(g, host=["Mod"])

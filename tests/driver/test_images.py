@@ -184,3 +184,19 @@ def test_memory_does_not_grow_with_the_samples(g, tmp_path):
         return int(kilobytes)
 
     assert peak(300) < 1.1 * peak(30)
+
+
+def test_an_image_reaches_the_npu_as_its_exact_pixels(project):
+    config = json.loads(project.config.read_text())
+    mean, std = np.array([123.675, 116.28, 103.53]), np.array([58.4, 57.1, 57.4])
+    config["default_loader"]["preprocessings"][2] = {"normalize": {"mean": [*mean], "std": [*std]}}
+    project.config.write_text(json.dumps(config))
+    image = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
+    Image.fromarray(image).save(project.pictures / "a.png")
+    run(*project.compiling("-c", project.config))
+    [port] = report("inspect", project.program)["inputs"]
+    assert port["storage"] == "u8" and port["channels_last"]
+    assert port["zero_point"] == [124, 116, 104]
+    np.testing.assert_allclose(port["scale"], 1 / std, rtol=1e-6)
+    # A hundredth of a grey level, which only the output's 16 bits take away.
+    np.testing.assert_allclose(pixels(project, "a.png") * std + mean, image, atol=0.01)

@@ -85,3 +85,10 @@ def test_arithmetic_on_indices_runs_on_the_host(g, check):
     g.Gather(g.normal(100, 8), g.Add(g.integers(1, 6, high=50), 50))
     g.Mul(g.integers(5, low=-40000, high=40000), 50001)
     check(g, host=["Add", "Mul"], flags=["--aggressive_partitioning"])
+
+
+def test_an_arg_max_along_more_than_the_smallest_sram(g, check):
+    x = g.input(2, 40000)
+    g.samples[x][..., [777, 39000]] = 9
+    g.ArgMax(x, axis=1)
+    check(g)

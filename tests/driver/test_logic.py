@@ -49,3 +49,16 @@ def test_casts(g, check):
     g.Mul(real, g.CastLike(flag, np.float32([0])))
     # From 64 bits to 8, integers wrap around.
     check(g, host=["Cast"], flags=["--aggressive_partitioning"])
+
+
+def test_an_input_that_decides_is_exact_although_a_product_reads_it_too(g, check):
+    x = g.feed(np.float32(g.random.integers(0, 20, (4, 4, 16))))
+    g.Cast(x, to=TensorProto.INT64)
+    g.MatMul(x, g.weights(16, 4))
+    check(g)
+
+
+def test_a_choice_guards_a_function_where_it_is_undefined(g, check):
+    x = g.input(16, 8)
+    g.Where(g.Greater(x, 0.0), g.Log(x), 0.0)
+    check(g, floor=50)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import onnx
 import pytest
-from harness import SAMPLES, TARGETS, Project, floats, is_real, report
+from harness import SAMPLES, TARGETS, Project, floats, is_real, report, run
 from onnx import numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -123,3 +123,12 @@ def test_the_float_part_of_a_model_is_calibrated(g, check):
     w = g.DequantizeLinear(weights(g, 4, 4, 3, 3), WEIGHT_SCALES, axis=0)
     g.conv(g.Tanh(g.Conv(x, w)), 4, 4, 3, 3)
     check(g)
+
+
+def test_tensors_that_the_scales_do_not_bound_are_calibrated(g, tmp_path):
+    x = g.DequantizeLinear(g.QuantizeLinear(g.input(4, 12), SCALE, ZERO), SCALE, ZERO)
+    mask = g.Cast(g.integers(1, 12, high=2), to=onnx.TensorProto.FLOAT)
+    g.Softmax(g.Add(x, g.Mul(g.Sub(1.0, mask), -10000.0)))
+    project = Project(g, tmp_path)
+    assert "no samples" in run(*project.compiling(), status=1).stderr
+    project.check(floor=50)

@@ -44,7 +44,7 @@ func.func @zeros_stay_before_a_max_pool(%x: !image) -> tensor<1x4x6x1xf32> {
 // CHECK-NEXT: %[[SUM:.+]] = npu.pointwise %[[SUMS]] {npu.bits = 32 : i64, npu.range = #npu.range<[1.000000e+00], [8.000000e+00]>}
 // CHECK-NEXT: %[[INVERSE:.+]] = npu.pointwise %[[SUM]] apply <"div(1, min(max(x, 1), 8))"> {npu.bits = 32
 // CHECK-NEXT: %[[WEIGHTS:.+]] = npu.binary mul %[[EXP]], %[[INVERSE]]
-// CHECK-NEXT: npu.pointwise %[[WEIGHTS]] {npu.bits = 16 : i64}
+// CHECK-NEXT: npu.pointwise %[[WEIGHTS]] {npu.bits = 16 : i64, npu.range = #npu.range<[0.000000e+00], [1.000000e+00]>}
 func.func @softmax(%x: tensor<8x3xf32>) -> tensor<8x3xf32> {
   %0 = npu.softmax %x axis 0 : tensor<8x3xf32>
   return %0 : tensor<8x3xf32>

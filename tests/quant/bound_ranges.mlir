@@ -37,15 +37,15 @@ func.func @float_model(%x: !t {npu.encoding = !q}) -> !t {
 }
 
 // CHECK-LABEL: func @unbounded_input
-// CHECK-NEXT: npu.pointwise %arg0 apply <"abs(x)"> :
+// CHECK-NEXT: npu.pointwise %arg1 apply <"abs(x)"> :
 func.func @unbounded_input(%x: !t {npu.encoding = !q}, %y: !t) -> (!t, !t) attributes {npu.quantized} {
-  %0 = npu.pointwise %x apply <"abs(x)"> : !t
-  return %0, %y : !t, !t
+  %0 = npu.pointwise %y apply <"abs(x)"> : !t
+  return %x, %0 : !t, !t
 }
 
 // CHECK-LABEL: func @product_of_an_unquantized_product
-// CHECK-NOT: npu.range
-// CHECK: return
+// CHECK: npu.pointwise %1 {npu.bits = 16 : i64, npu.range
+// CHECK: npu.pointwise %3 :
 func.func @product_of_an_unquantized_product(%x: !t {npu.encoding = !q}) -> !t attributes {npu.quantized} {
   %w = npu.constant dense<1.0> : !weights
   %0 = npu.conv %x, %w : (!t, !weights) -> !t
@@ -53,4 +53,11 @@ func.func @product_of_an_unquantized_product(%x: !t {npu.encoding = !q}) -> !t a
   %2 = npu.conv %1, %w : (!t, !weights) -> !t
   %3 = npu.pointwise %2 : !t
   return %3 : !t
+}
+
+// CHECK-LABEL: func @mask
+// CHECK-NEXT: npu.pointwise %arg0 {scale = array<f32: -1.000000e+04>}
+func.func @mask(%x: !t {npu.encoding = !quant.uniform<u8:f32, 1.0>}) -> !t attributes {npu.quantized} {
+  %0 = npu.pointwise %x {scale = array<f32: -1.0e4>} : !t
+  return %0 : !t
 }

@@ -57,15 +57,26 @@ func.func @steep_factor(%x: !t, %norm: !t {npu.bits = 32}) -> !t {
   return %2 : !t
 }
 
-// A product reads the input, so that keeps its 8 bits and the wider copy stays.
+// CHECK-LABEL: func @product_reads_a_copy_of_32_bits
+// CHECK-SAME: {npu.bits = 32 : i64}
+// CHECK-NEXT: npu.pointwise %arg0 :
+// CHECK-NEXT: npu.matmul %0, %arg1 :
+// CHECK: return %arg0
+func.func @product_reads_a_copy_of_32_bits(%x: !t, %y: !t) -> (!t, !t) {
+  %0 = npu.pointwise %x {npu.bits = 32} : !t
+  %1 = npu.matmul %x, %y : (!t, !t) -> !t
+  %2 = npu.pointwise %1 : !t
+  return %0, %2 : !t, !t
+}
+
+// A product reads the input, so that keeps its 8 bits.
 // CHECK-LABEL: func @left_alone
 // CHECK-SAME: (%arg0: tensor<1x2x2xf32>)
-// CHECK-NEXT: npu.pointwise %arg0 {npu.bits = 32 : i64}
 // CHECK-NEXT: npu.transpose %arg0 [0, 2, 1] :
-// CHECK-NEXT: npu.matmul %1, %1 :
-// CHECK-NEXT: npu.pointwise %2 {npu.bits = 8 : i64}
+// CHECK-NEXT: npu.matmul %0, %0 :
+// CHECK-NEXT: npu.pointwise %1 {npu.bits = 8 : i64}
 func.func @left_alone(%x: !t) -> (!t, !t) {
-  %0 = npu.pointwise %x {npu.bits = 32} : !t
+  %0 = npu.pointwise %x {npu.bits = 16} : !t
   %1 = npu.transpose %x [0, 2, 1] : !t -> !t
   %2 = npu.matmul %1, %1 : (!t, !t) -> !t
   %3 = npu.pointwise %2 {npu.bits = 8} : !t

@@ -83,6 +83,11 @@ Value logSoftmax(Node &node, Value input, size_t axis) {
 static Value logarithm(Node &node, Value input) {
   if (auto softmax = input.getDefiningOp<npu::SoftmaxOp>())
     return logSoftmax(node, softmax.getInput(), softmax.getAxis());
+  auto guard = input.getDefiningOp<npu::BinaryOp>();
+  if (guard && guard.getCombine() == Combine::Add && guard.getLhs().getDefiningOp<npu::SoftmaxOp>())
+    if (Tensor epsilon = npu::constantOf(guard.getRhs()); epsilon && epsilon.size() == 1)
+      return node.map(node.widen(logarithm(node, guard.getLhs()), 16),
+                      call("log", call("exp", Formula()) + *epsilon.data<float>()));
   if (auto sum = SumOfExponentials::of(input))
     return node.reshape(logSumExp(node, sum->terms.getInput(), sum->axes), npu::shapeOf(input));
   return node.steep(input, call("log", Formula()));
