@@ -15,17 +15,33 @@ struct Curve {
   const Formula &function;
   Range limits;
 
+  /// The function's value where it stops being defined, between these two arguments.
+  float valueAtEdge(double inside, double outside) const {
+    for (int round = 0; round < 40; ++round) {
+      double middle = std::midpoint(inside, outside);
+      (std::isnan(function(static_cast<float>(middle))) ? outside : inside) = middle;
+    }
+    return function(static_cast<float>(inside));
+  }
+
   /// At `count` even steps. Where it is undefined, it has the nearest value at which it is not.
   std::vector<float> sample(double first, double step, int count) const {
     std::vector<float> values(count);
     for (auto [i, value] : llvm::enumerate(values))
       value = static_cast<float>(first + static_cast<double>(i) * step);
     function.apply(values);
-    auto defined = llvm::find_if(values, [](float value) { return !std::isnan(value); });
-    float last = defined == values.end() ? 0 : *defined;
-    for (float &value : values)
-      last = value = std::clamp(std::isnan(value) ? last : value, static_cast<float>(limits.low),
-                                static_cast<float>(limits.high));
+    auto isDefined = [](float value) { return !std::isnan(value); };
+    auto at = [&](int64_t i) { return first + static_cast<double>(i) * step; };
+    int64_t defined = llvm::find_if(values, isDefined) - values.begin();
+    float edge = defined == 0 || defined == count ? 0 : valueAtEdge(at(defined), at(defined - 1));
+    for (int64_t i = 0; i < count; ++i) {
+      if (isDefined(values[i]))
+        defined = i;
+      else if (defined == i - 1)
+        edge = valueAtEdge(at(defined), at(i));
+      values[i] = std::clamp(isDefined(values[i]) ? values[i] : edge,
+                             static_cast<float>(limits.low), static_cast<float>(limits.high));
+    }
     return values;
   }
 

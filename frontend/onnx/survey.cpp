@@ -17,7 +17,10 @@ constexpr int kOldestOpset = 7;
 
 void checkOpset(const OnnxModel &model) {
   int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-  if ((model.opset() != 0 && model.opset() < kOldestOpset) || model.opset() > newest)
+  if (model.opset() == 0)
+    throw Error("the model is no neural network", "it uses none of the ops of ONNX's main domain",
+                "run it in ONNX Runtime");
+  if (model.opset() < kOldestOpset || model.opset() > newest)
     throw Error(std::format("the model has opset {}", model.opset()),
                 std::format("opsets {} to {} are supported", kOldestOpset, newest),
                 "export it with one of those");

@@ -97,7 +97,8 @@ static Results meanVarianceNormalization(Node &node) {
 static Results lpNormalization(Node &node) {
   auto p = static_cast<float>(node.integer("p"));
   Value input = node.widen(node.input(), 16);
-  Value sum = sumOfPowers(node, input, static_cast<int64_t>(node.axis()), p);
+  Value sum =
+      node.reduce(Combine::Add, powersToAdd(node, input, p), static_cast<int64_t>(node.axis()));
   // Where the norm is zero, so is the result.
   Formula norm = Formula::call("pow", {Formula(), 1 / p});
   return node.mul(input, node.steep(sum, min(Formula() * 0x1p100, 1) / max(norm, 0x1p-60)));

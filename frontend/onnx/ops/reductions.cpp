@@ -15,10 +15,13 @@ Value meanOver(Node &node, Value input, DimsRef axes) {
   return node.map(node.reduce(Combine::Add, input, axes), Formula() / countOver(input, axes));
 }
 
-Value sumOfPowers(Node &node, Value input, DimsRef axes, float exponent) {
-  Value terms =
-      power(node, exponent == 2 ? input : node.map(input, call("abs", Formula())), exponent);
-  return node.reduce(Combine::Add, exponent == 2 ? terms : node.widen(terms, 16), axes);
+Value powersToAdd(Node &node, Value input, float exponent) {
+  Value magnitudes = exponent == 2 ? input : node.map(input, call("abs", Formula()));
+  if (exponent == 1)
+    return node.widen(magnitudes, 16);
+  // A table's 16 bits would lose the small terms, which a root brings back. A square has 32.
+  Value roots = node.widen(power(node, magnitudes, exponent / 2), 16);
+  return node.widen(node.mul(roots, roots), 32);
 }
 
 Value logSumExp(Node &node, Value input, DimsRef axes) {
@@ -59,7 +62,8 @@ static Reduction by(Combine combine) {
 
 static Reduction ofPowers(float exponent, float root) {
   return [=](Node &node, Value input, DimsRef axes) {
-    return power(node, sumOfPowers(node, input, axes, exponent), 1 / root);
+    return power(node, node.reduce(Combine::Add, powersToAdd(node, input, exponent), axes),
+                 1 / root);
   };
 }
 

@@ -20,9 +20,12 @@ mlir::Value oneHot(Node &node, mlir::Value indices, size_t axis, int64_t length)
 /// `base` to a constant power.
 mlir::Value power(Node &node, mlir::Value base, float exponent);
 
+/// The powers of the magnitudes, finely enough for a root of their sum.
+mlir::Value powersToAdd(Node &node, mlir::Value input, float exponent);
+
 /// These keep the reduced axes, with size 1.
 mlir::Value meanOver(Node &node, mlir::Value input, DimsRef axes);
-mlir::Value sumOfPowers(Node &node, mlir::Value input, DimsRef axes, float exponent);
+
 mlir::Value logSumExp(Node &node, mlir::Value input, DimsRef axes);
 mlir::Value argMax(Node &node, mlir::Value input, size_t axis);
 

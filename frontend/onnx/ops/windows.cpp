@@ -278,9 +278,8 @@ Results averagePool(Node &node) {
 
 Results lpPool(Node &node) {
   auto p = static_cast<float>(node.integer("p"));
-  Value terms = power(node, node.map(channelsLast(node, node.input()), call("abs", Formula())), p);
-  return channelsFirst(
-      node, power(node, pool(node, Combine::Add, node.widen(terms, 16), poolAxes(node)), 1 / p));
+  Value terms = powersToAdd(node, channelsLast(node, node.input()), p);
+  return channelsFirst(node, power(node, pool(node, Combine::Add, terms, poolAxes(node)), 1 / p));
 }
 
 } // namespace
