@@ -76,7 +76,7 @@ LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {
   auto inner = soleProducer<PointwiseOp>(op.getInput());
   // A steep function may become several tables, which need the addend themselves.
   bool isOpen = inner && (!isPinned(inner) || undoesExponential(inner, op)) &&
-                !(op.getAddend() && bitsOf(originOf(inner.getInput())) == 32);
+                (!op.getAddend() || bitsOf(originOf(inner.getInput())) < 32);
   std::optional<Stage> stage = isOpen ? merged(Stage::of(inner), Stage::of(op)) : std::nullopt;
   if (!stage)
     return rewriter.notifyMatchFailure(op, "no stage before it can do its work too");

@@ -15,6 +15,7 @@ namespace dx {
 
 namespace {
 
+/// Inputs in use go further than samples do, and 16 bits have steps to spare.
 constexpr double kRoom = 1.5;
 
 /// Whether whole numbers of 32 bits meet reals, and so may have to be stored in fewer bits.
@@ -74,6 +75,21 @@ void coverChoices(npu::SelectOp op) {
   npu::setRange(op, range.low, range.high);
 }
 
+void check(const Observation &observation, const Samples &samples, int64_t sample) {
+  auto refusal = [&](const char *cause, const char *fix) {
+    return Error("cannot choose an integer range",
+                 std::format("for sample '{}' {}", samples.name(sample), cause), fix);
+  };
+  if (observation.hidesMask)
+    throw refusal("its result holds both a mask and ordinary values, and not only a softmax or a "
+                  "maximum reads them",
+                  "mask with a small number such as -50, or stop before the mask with "
+                  "--compile_output_nodes");
+  if (!observation.finite)
+    throw refusal("its result is infinite or not a number",
+                  "check the preprocessing and the weights, or remove that sample");
+}
+
 class Calibration {
 public:
   Calibration(func::FuncOp function, RangeMethod method)
@@ -109,23 +125,10 @@ public:
     };
     parallelForOrdered(samples.size(), work, [&](int64_t sample, int index) {
       for (auto [tracked, observation] : llvm::zip(tracked_, workers[index].observations)) {
-        tracked.finite &= observation.finite;
-        if (!observation.finite && !observation.hidesMask && !guardOf(tracked.value))
-          throw Error("cannot choose an integer range",
-                      std::format("for sample '{}' its result is infinite or not a number",
-                                  samples.name(sample)),
-                      "check the preprocessing and the weights, or remove that sample")
-              .about(describeNode(tracked.value.getLoc()));
-        if (observation.hidesMask)
-          throw Error(
-              "cannot choose an integer range",
-              std::format(
-                  "for sample '{}' its result holds both a mask and ordinary values, and not "
-                  "only a softmax or a maximum reads them",
-                  samples.name(sample)),
-              "mask with a small number such as -50, or stop before the mask with "
-              "--compile_output_nodes")
-              .about(describeNode(tracked.value.getLoc()));
+        tracked.finite &= observation.finite && !observation.hidesMask;
+        if (!guardOf(tracked.value))
+          concerning(describeNode(tracked.value.getLoc()),
+                     [&] { check(observation, samples, sample); });
         tracked.statistics.add(observation);
       }
       if (progress)
@@ -136,12 +139,12 @@ public:
   void setRanges() const {
     std::vector<Range> ranges(tracked_.size());
     parallelFor(std::ssize(tracked_), [&](int64_t i, int) {
-      ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, 8);
+      ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, /*bits=*/8);
     });
+    // Backwards, so that a select has its range before the values that it guards.
     for (auto [tracked, range] : llvm::reverse(llvm::zip_equal(tracked_, ranges))) {
       if (!tracked.finite)
         range = knownRange(guardOf(tracked.value));
-      // Inputs in use go further than samples do, and 16 bits have steps to spare.
       Range seen = npu::bitsOf(tracked.value) == 16
                        ? range.with({range.low * kRoom, range.high * kRoom})
                        : range;

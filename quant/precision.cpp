@@ -22,6 +22,7 @@ bool feedsProduct(Value value) {
   });
 }
 
+/// Has each product that reads the value read a copy, which can have fewer bits.
 void copyForProducts(Value value) {
   for (OpOperand &use : llvm::make_early_inc_range(value.getUses())) {
     Operation *user = use.getOwner();
@@ -58,6 +59,7 @@ bool handUp(PointwiseOp stage) {
   return bitsOf(stage) < 32 || bitsOf(source) == 32;
 }
 
+/// Such as a norm's inverse deviation. It is small, and its errors scale all that it multiplies.
 bool isSteepFactor(Value value) {
   auto stage = value.getDefiningOp<PointwiseOp>();
   return stage && !stage.getFunction().asClamp() && bitsOf(originOf(stage.getInput())) == 32 &&
@@ -65,8 +67,24 @@ bool isSteepFactor(Value value) {
          !feedsProduct(value);
 }
 
+void widenWhereCheap(ArrayRef<Value> values) {
+  DenseSet<Value> beforeProducts;
+  auto leadsToProduct = [&](Operation *user) {
+    return isProduct(user) ||
+           (!isa<HostOp, func::ReturnOp>(user) && beforeProducts.contains(user->getResult(0)));
+  };
+  for (Value value : llvm::reverse(values)) {
+    if (llvm::any_of(value.getUsers(), leadsToProduct))
+      beforeProducts.insert(value);
+    bool isCheap = comesFromHost(value) ? !feedsProduct(value) : !beforeProducts.contains(value);
+    if (isCheap && choosesEncoding(value) && !isPinned(value))
+      setBits(value, 16);
+  }
+}
+
 struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
   void runOnOperation() override {
+    // All are found first, or a function of such a factor would be taken for one too.
     SmallVector<Value> factors(llvm::make_filter_range(valuesOf(getOperation()), isSteepFactor));
     for (Value factor : factors)
       if (!isPinned(factor))
@@ -78,20 +96,7 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.replaceAllUsesWith(stage.getInput());
         stage.erase();
       }
-
-    DenseSet<Value> beforeProducts;
-    SmallVector<Value> values = valuesOf(getOperation());
-    for (Value value : llvm::reverse(values)) {
-      auto leadsToProduct = [&](Operation *user) {
-        return isProduct(user) ||
-               (!isa<HostOp, func::ReturnOp>(user) && beforeProducts.contains(user->getResult(0)));
-      };
-      if (llvm::any_of(value.getUsers(), leadsToProduct))
-        beforeProducts.insert(value);
-      bool isCheap = comesFromHost(value) ? !feedsProduct(value) : !beforeProducts.contains(value);
-      if (isCheap && choosesEncoding(value) && !isPinned(value))
-        setBits(value, 16);
-    }
+    widenWhereCheap(valuesOf(getOperation()));
   }
 };
 

@@ -105,7 +105,8 @@ Encoding Quantizer::chooseEncoding(Value result) {
   }
   unsigned part = target.use_begin()->getOperandNumber();
   auto concat = dyn_cast<ConcatOp>(user);
-  if (!(concat || (isa<SelectOp>(user) && part > 0)) || bitsOf(user->getResult(0)) < bitsOf(result))
+  bool isPart = concat || (isa<SelectOp>(user) && part > 0);
+  if (!isPart || bitsOf(user->getResult(0)) < bitsOf(result))
     return annotatedEncoding(result);
   Encoding whole = chooseEncoding(user->getResult(0));
   return concat ? whole.slice(concat.getBoxes()[part]) : whole;

@@ -104,7 +104,8 @@ Survey::Survey(OnnxModel &model, const ImportOptions &options, func::FuncOp func
 
 void Survey::addConstant(const std::string &name, onnx::TensorProto &tensor) {
   // The bytes are released as they are converted, so that weights are not held twice.
-  if ((scope_[name] = constantOf(tensor, model_)).constant)
+  scope_[name] = constantOf(tensor, model_);
+  if (scope_[name].constant)
     delete tensor.release_raw_data();
 }
 

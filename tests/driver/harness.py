@@ -79,6 +79,13 @@ def names_read(nodes):
     return {name for node in nodes for name in node.input}.union(*map(names_read, inner))
 
 
+def assert_float_output(name, actual, expected, tolerance):
+    if is_real(expected):
+        assert_close(name, actual, expected, tolerance)
+    else:
+        assert_within_steps(name, actual, expected, 0)
+
+
 class Graph:
     """A model and its samples. `graph.Relu(x)` adds a node, and gives its result's name.
 
@@ -237,10 +244,7 @@ class Project:
 
     def assert_float_matches(self, *flags, tolerance=5e-5):
         for name, actual, expected in self.compare(self.model, *flags):
-            if is_real(expected):
-                assert_close(name, actual, expected, tolerance)
-            else:
-                assert_within_steps(name, actual, expected, 0)
+            assert_float_output(name, actual, expected, tolerance)
 
     def assert_integers_match(self):
         if not all(map(is_real, self.expected[0].values())):

@@ -14,18 +14,32 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from harness import TARGETS, Project
+from harness import TARGETS, Project, assert_float_output
+from onnx.reference import ReferenceEvaluator
 from random_graphs import Grower
 
 # The generator expects over 28 dB of a steady output. A misplaced value leaves about none.
 FLOOR = 15
 
 
+def check_float_module(project):
+    # Errors add up along a chain of twenty steps.
+    tolerance = 2e-4
+    graph = project.graph
+    for index, (name, actual, expected) in enumerate(project.compare(project.model)):
+        try:
+            assert_float_output(name, actual, expected, tolerance)
+        except AssertionError:
+            # ONNX Runtime's LayerNorm loses digits where the mean is large. ONNX's does not.
+            sample = graph.sample(index // len(graph.output_names()))
+            [other] = ReferenceEvaluator(graph.model()).run([name], sample)
+            assert_float_output(name, actual, other, tolerance)
+
+
 def check_seed(seed, folder, targets):
     grower = Grower(seed)
     project = Project(grower.g, folder)
-    # Errors add up along a chain of twenty steps.
-    project.assert_float_matches(tolerance=2e-4)
+    check_float_module(project)
     for target in targets:
         summary = project.compile("--target", target, "--calibration_method", "minmax")
         assert grower.has_host_ops() or summary["host_ops"] == 0, summary["host_nodes"]
