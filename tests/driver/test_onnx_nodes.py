@@ -20,7 +20,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-
 from harness import (
     DX_COM,
     ROOT,
