@@ -1,5 +1,5 @@
 dx_library(dialects
-  SOURCES atom/dialect.cpp atom/ops.cpp diagnostics.cpp npu/annotations.cpp npu/builder.cpp npu/dialect.cpp npu/ops.cpp
+  SOURCES atom/dialect.cpp atom/ops.cpp diagnostics.cpp npu/annotations.cpp npu/builder.cpp npu/dialect.cpp npu/ops.cpp npu/parts.cpp
           npu/types.cpp npu/verifiers.cpp
   USES dx_targets MLIRFuncDialect MLIRIR MLIRPass MLIRQuantDialect)
 

@@ -1,11 +1,11 @@
 dx_library(driver
-  SOURCES compile.cpp config.cpp context.cpp inspect.cpp pipeline.cpp simulate.cpp validate.cpp
+  SOURCES agreement.cpp compile.cpp config.cpp context.cpp inspect.cpp pipeline.cpp simulate.cpp validate.cpp
           config_file.cpp config_ppu.cpp presets.cpp source.cpp
   USES dx_codegen dx_frontend dx_quant dx_simulator
   PRIVATE MLIRBytecodeWriter MLIRParser)
 
 add_executable(dx_com cli/arguments.cpp cli/commands.cpp cli/libm.cpp cli/main.cpp
-               cli/progress.cpp cli/report.cpp)
+               cli/progress.cpp cli/report.cpp cli/validate.cpp)
 target_link_libraries(dx_com PRIVATE dx_driver gflags indicators::indicators)
 target_compile_definitions(dx_com PRIVATE DX_VERSION="${PROJECT_VERSION}")
 add_custom_command(TARGET dx_com POST_BUILD

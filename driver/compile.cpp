@@ -29,13 +29,7 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
 /// From the imported module to the integer one.
 void quantize(Pipeline &pipeline, const Source &source, const CompileOptions &options,
               CompileResult &result) {
-  pipeline.run(createChannelsLast());
-  pipeline.run(createDecompose());
-  if (auto pixels = source.pixelScale(); pixels && pipeline.function().getNumArguments() == 1)
-    pipeline.run(createFoldPixels({llvm::to_vector<6>(pixels->scale),
-                                   llvm::to_vector<6>(pixels->bias), pixels->axisFromEnd}));
-  pipeline.run(createFuse());
-  pipeline.run(createChooseBits());
+  pipeline.runFloatPasses(source.pixelScale());
   pipeline.run(createBoundRanges({.loose = !source.hasSamples()}));
   if (needsSamples(pipeline.function())) {
     if (pipeline.function()->hasAttr(npu::kQuantized))

@@ -1,5 +1,8 @@
 #include "driver/pipeline.h"
 
+#include "dialects/npu/annotations.h"
+#include "frontend/passes.h"
+
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
@@ -11,23 +14,50 @@ using namespace mlir;
 namespace dx {
 
 Pipeline::Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolder)
-    : dumpFolder_(std::move(dumpFolder)), module_(importOnnx(std::move(model), options, context_)) {
-  context_.check(verify(*module_));
+    : dumpFolder_(std::move(dumpFolder)), shared_(std::make_shared<Shared>()),
+      module_(importOnnx(std::move(model), options, shared_->context)) {
+  shared_->modules.push_back(*module_);
+  shared_->context.check(verify(*module_));
   dump("import");
+}
+
+Pipeline::Pipeline(const Pipeline &other)
+    : shared_(other.shared_), module_(other.module_.get().clone()) {
+  shared_->modules.push_back(*module_);
+}
+
+Pipeline::~Pipeline() {
+  std::erase(shared_->modules, *module_);
+  if (!shared_->modules.empty())
+    npu::releaseUnusedBlobs(shared_->modules);
 }
 
 void Pipeline::run(std::unique_ptr<Pass> pass) {
   std::string name = pass->getArgument().str();
-  PassManager manager(&context_);
+  PassManager manager(&shared_->context);
   manager.addNestedPass<func::FuncOp>(std::move(pass));
-  context_.check(manager.run(*module_));
+  shared_->context.check(manager.run(*module_));
   dump(name);
 }
 
+void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels,
+                              const ChooseBitsOptions &bits) {
+  run(createChannelsLast());
+  run(createDecompose());
+  if (pixels && function().getNumArguments() == 1)
+    run(createFoldPixels({llvm::to_vector<6>(pixels->scale), llvm::to_vector<6>(pixels->bias),
+                          pixels->axisFromEnd}));
+  run(createFuse());
+  run(createChooseBits(bits));
+  npu::nameTensors(function());
+}
+
 std::string Pipeline::bytecode() {
+  npu::releaseUnusedBlobs(shared_->modules);
+  npu::renumberBlobs(*module_);
   std::string bytes;
   llvm::raw_string_ostream stream(bytes);
-  context_.check(writeBytecodeToFile(*module_, stream, BytecodeWriterConfig("dx_com")));
+  shared_->context.check(writeBytecodeToFile(*module_, stream, BytecodeWriterConfig("dx_com")));
   return bytes;
 }
 

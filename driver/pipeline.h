@@ -2,6 +2,8 @@
 
 #include "driver/context.h"
 #include "frontend/onnx/importer.h"
+#include "quant/passes.h"
+#include "runtime/preprocessing.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
@@ -12,16 +14,31 @@ namespace dx {
 class Pipeline {
 public:
   Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolder = {});
+  /// A copy shares the weights, and is not dumped.
+  Pipeline(const Pipeline &other);
+  Pipeline &operator=(const Pipeline &) = delete;
+  ~Pipeline();
 
-  mlir::func::FuncOp function() { return *module_->getOps<mlir::func::FuncOp>().begin(); }
+  mlir::func::FuncOp function() const {
+    return *module_.get().getOps<mlir::func::FuncOp>().begin();
+  }
   void run(std::unique_ptr<mlir::Pass> pass);
+  /// From the imported function to the one that is calibrated, with its tensors named.
+  void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
+                      const ChooseBitsOptions &bits = {});
+  /// Any copies are of no use afterwards.
   std::string bytecode();
 
 private:
+  struct Shared {
+    Context context;
+    std::vector<mlir::Operation *> modules;
+  };
+
   void dump(const std::string &stage);
 
   Path dumpFolder_;
-  Context context_;
+  std::shared_ptr<Shared> shared_;
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   int stages_ = 0;
 };

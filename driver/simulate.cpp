@@ -1,7 +1,7 @@
 #include "driver/simulate.h"
 
 #include "driver/pipeline.h"
-#include "frontend/passes.h"
+
 #include "interpreter/interpreter.h"
 #include "runtime/detections.h"
 #include "support/error.h"
@@ -146,9 +146,7 @@ SimulateResult simulateFloat(const SimulateOptions &options) {
   OnnxModel model = OnnxModel::read(options.program);
   return concerning(options.program.string(), [&] {
     Pipeline pipeline(std::move(model), {options.shapes});
-    pipeline.run(createChannelsLast());
-    pipeline.run(createDecompose());
-    pipeline.run(createFuse());
+    pipeline.runFloatPasses();
     Interpreter interpreter(pipeline.function());
     std::vector<Interpreter::Workspace> workspaces(threadCount());
     SimulateResult result = runSamples(

@@ -20,6 +20,11 @@ def ChooseBits : Pass<"npu-choose-bits", "::mlir::func::FuncOp"> {
     input, and goes. Tensors get 16 bits where no matrix product comes after them, and inputs where
     none reads them. A steep function that only scales something keeps its 32.
   }];
+  let options = [
+    Option<"narrowOperands", "narrow-operands", "bool", "false",
+           "Have products read a copy of 8 bits, even of what must have more">,
+    Option<"narrowResults", "narrow-results", "bool", "false",
+           "Leave the last products' results 8 bits too">];
 }
 
 def BoundRanges : Pass<"npu-bound-ranges", "::mlir::func::FuncOp"> {

@@ -82,7 +82,32 @@ void widenWhereCheap(ArrayRef<Value> values) {
   }
 }
 
+/// Whether the value has more than 8 bits, or may take them over from its parts.
+bool mayBeWide(Value value) {
+  Operation *op = originOf(value).getDefiningOp();
+  return bitsOf(originOf(value)) > 8 ||
+         (isa_and_present<ConcatOp, SelectOp>(op) && llvm::any_of(op->getOperands(), mayBeWide));
+}
+
+void narrowOperandsOf(Operation *product) {
+  OpBuilder builder(product);
+  for (OpOperand &operand : product->getOpOperands()) {
+    if (mayBeWide(operand.get()))
+      operand.set(GraphBuilder(builder, product->getLoc()).pointwise(operand.get(), {}));
+    if (!fixedEncodingOf(originOf(operand.get())))
+      setBits(originOf(operand.get()), 8);
+  }
+}
+
+void narrowResultOf(Operation *product) {
+  for (Operation *stage : product->getUsers())
+    if (!isPinned(stage->getResult(0)))
+      setBits(stage->getResult(0), 8);
+}
+
 struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
+  using ChooseBitsBase::ChooseBitsBase;
+
   void runOnOperation() override {
     // All are found first, or a function of such a factor would be taken for one too.
     SmallVector<Value> factors(llvm::make_filter_range(valuesOf(getOperation()), isSteepFactor));
@@ -96,6 +121,12 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.replaceAllUsesWith(stage.getInput());
         stage.erase();
       }
+    for (Operation &op : getOperation().getOps()) {
+      if (isProduct(&op) && narrowOperands)
+        narrowOperandsOf(&op);
+      if (isProduct(&op) && narrowResults)
+        narrowResultOf(&op);
+    }
     widenWhereCheap(valuesOf(getOperation()));
   }
 };

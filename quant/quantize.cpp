@@ -32,7 +32,6 @@ void Quantizer::run() {
     if (isOpTriviallyDead(&op))
       op.erase();
   updateSignature(function_);
-  releaseUnusedBlobs(function_->getParentOp());
 }
 
 void Quantizer::storeForHost(Operation *op) {

@@ -164,26 +164,13 @@ void quantize(PointwiseOp op, Quantizer &quantizer) {
   op->erase();
 }
 
-/// The encoding of a view's result, if the view keeps each channel's values in one channel.
-std::optional<Encoding> viewed(ViewOp op, const Encoding &encoding) {
-  Value input = op->getOperand(0);
-  Value result = op->getResult(0);
-  // View the map from elements to channels: what is left of it must depend on the last axis alone.
-  auto channels = op.view(broadcasted(Layout({channelsOf(input)}, {1}), shapeOf(input)));
-  if (!channels || shapeOf(result).empty() ||
-      llvm::any_of(channels->first.leaves().drop_back(),
-                   [](auto axis) { return axis.size > 1 && axis.stride != 0; }))
-    return std::nullopt;
-  return encoding.slice({{channels->second}, {channelsOf(result)}},
-                        channels->first.strides().back());
-}
-
 template <class Op>
   requires(Op::template hasTrait<ViewOp::Trait>())
 void quantize(Op op, Quantizer &quantizer) {
   Encoding encoding = quantizer.stored(op.getInputMutable());
-  std::optional<Encoding> result = encoding.isUniform() ? encoding : viewed(op, encoding);
-  quantizer.setEncoding(op, result ? *result : quantizer.storedUniformly(op.getInputMutable()));
+  std::optional<Dims> channels = encoding.isUniform() ? std::nullopt : sourceChannels(op);
+  quantizer.setEncoding(op, channels ? encoding.pick(*channels)
+                                     : quantizer.storedUniformly(op.getInputMutable()));
 }
 
 /// The encoding of a result that is made of these parts: one that changes none of them, if there

@@ -1,5 +1,7 @@
 #include "dialects/npu/annotations.h"
 
+#include "dialects/diagnostics.h"
+
 using namespace mlir;
 
 namespace dx::npu {
@@ -79,8 +81,49 @@ void fixEncoding(Value value, const Encoding &encoding) {
 }
 
 void removeAnnotations(Value value) {
-  for (StringRef name : {kRange, kBits, kEncoding})
+  for (StringRef name : {kRange, kBits, kEncoding, kMeasures})
     annotate(value, name, nullptr);
+}
+
+Tensor measureOf(Value value, StringRef name) {
+  auto measures = annotation<DictionaryAttr>(value, kMeasures);
+  auto elements = measures ? measures.getAs<ElementsAttr>(name) : nullptr;
+  return elements ? tensorOf(elements) : Tensor();
+}
+
+void setMeasure(Value value, StringRef name, const Tensor &tensor) {
+  NamedAttrList list(annotation<DictionaryAttr>(value, kMeasures));
+  tensor ? list.set(name, attributeOf(value.getContext(), tensor)) : list.erase(name);
+  annotate(value, kMeasures, list.empty() ? nullptr : list.getDictionary(value.getContext()));
+}
+
+StringRef tensorName(Value value) {
+  auto name = annotation<StringAttr>(value, kTensor);
+  return name ? name.getValue() : "";
+}
+
+static std::string plainName(Value value) {
+  if (auto port = isa<BlockArgument>(value) ? annotation<StringAttr>(value, kName) : nullptr)
+    return port.str();
+  std::vector<std::string> nodes = nodeNames(value.getLoc());
+  return (nodes.empty() ? "tensor" : nodes.back()) + (isAccumulator(value) ? ":sums" : "");
+}
+
+void nameTensors(func::FuncOp function) {
+  SmallVector<Value> values = valuesOf(function);
+  llvm::erase_if(values, [](Value value) { return value.getDefiningOp<ConstantOp>(); });
+  // The plain name goes to the value that users can give a precision.
+  std::ranges::stable_partition(values,
+                                [](Value value) { return !onlyPicks(value.getDefiningOp()); });
+  llvm::StringMap<int> counts;
+  for (Value value : values) {
+    std::string plain = plainName(value);
+    std::string name = plain;
+    while (counts.contains(name))
+      name = std::format("{}#{}", plain, ++counts[plain]);
+    counts[name] = 1;
+    annotate(value, kTensor, StringAttr::get(value.getContext(), name));
+  }
 }
 
 SmallVector<Value> valuesOf(func::FuncOp function) {

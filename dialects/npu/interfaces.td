@@ -1,4 +1,4 @@
-// What the stages ask of an op. The last three are implemented beside the stage that asks, which
+// What the stages ask of an op. The last four are implemented beside the stage that asks, which
 // has the libraries that they need.
 #ifndef DX_NPU_INTERFACES_TD
 #define DX_NPU_INTERFACES_TD
@@ -35,6 +35,11 @@ def Npu_Accumulating : Npu_Interface<"Accumulating"> {
 def Npu_Evaluable : Npu_Interface<"Evaluable"> {
   let methods = [InterfaceMethod<"Prepares the op's arithmetic, float or integer, for many runs.",
     "::dx::Evaluation", "prepare">];
+}
+
+def Npu_Differentiable : Npu_Interface<"Differentiable"> {
+  let methods = [InterfaceMethod<"Prepares to take gradients from a float result to the operands.",
+                                 "::dx::Backward", "differentiate">];
 }
 
 def Npu_Quantizable : Npu_Interface<"Quantizable"> {

@@ -34,6 +34,26 @@ bool onlyPicks(Operation *op) {
          !isAccumulator(op->getResult(0));
 }
 
+std::optional<Dims> sourceChannels(Operation *op) {
+  int64_t before = channelsOf(op->getOperand(0));
+  int64_t after = channelsOf(op->getResult(0));
+  int64_t first = 0;
+  int64_t step = 1;
+  if (auto view = dyn_cast<ViewOp>(op); view && !isa<ReshapeOp>(op)) {
+    // View the map from elements to channels: what is left must depend on the last axis alone.
+    auto [map, offset] =
+        view.view(broadcasted(Layout({before}, {1}), shapeOf(op->getOperand(0)))).value();
+    if (llvm::any_of(map.leaves().drop_back(),
+                     [](auto axis) { return axis.size > 1 && axis.stride != 0; }))
+      return std::nullopt;
+    std::tie(first, step) = std::pair(offset, map.strides().back());
+  } else if (after % before != 0) {
+    return std::nullopt;
+  }
+  return Dims(
+      llvm::map_range(llvm::seq(after), [&](int64_t c) { return (first + c * step) % before; }));
+}
+
 Value originOf(Value value) {
   while (onlyPicks(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);

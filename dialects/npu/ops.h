@@ -19,6 +19,10 @@ class Quantizer;
 /// Computes an op's result, which is dense and already allocated, from its dense operands.
 using Evaluation = std::function<void(llvm::ArrayRef<Tensor> operands, const Tensor &result)>;
 
+/// Adds to the gradients of a float op's operands their share of its result's. Those that are not
+/// wanted are absent.
+using Backward = std::function<void(llvm::ArrayRef<Tensor> operands, const Tensor &result,
+                                    const Tensor &gradient, llvm::ArrayRef<Tensor> gradients)>;
 } // namespace dx
 
 #include "dialects/npu/dialect.h.inc"
@@ -66,6 +70,9 @@ inline bool comesFromHost(mlir::Value value) {
 /// Whether the op's result holds only values of its first operand, in their encoding.
 bool onlyPicks(mlir::Operation *op);
 
+/// For such an op, the channel of the operand that each channel of the result comes from. Nothing
+/// if it mixes them.
+std::optional<Dims> sourceChannels(mlir::Operation *op);
 /// The value whose elements `value` picks, through any number of such ops.
 mlir::Value originOf(mlir::Value value);
 

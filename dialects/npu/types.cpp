@@ -56,13 +56,17 @@ std::pair<double, double> Encoding::range() const {
   return {low, high};
 }
 
-Encoding Encoding::slice(const Box &box, int64_t step) const {
+Encoding Encoding::slice(const Box &box) const {
   if (isUniform())
     return *this;
+  return pick(llvm::to_vector(llvm::seq(box.origin.back(), box.origin.back() + box.shape.back())));
+}
+
+Encoding Encoding::pick(DimsRef channels) const {
   Encoding result{storage};
-  for (int64_t i = 0; i < box.shape.back(); ++i) {
-    result.scales.push_back(scales[box.origin.back() + i * step]);
-    result.zeros.push_back(zeros[box.origin.back() + i * step]);
+  for (int64_t channel : channels) {
+    result.scales.push_back(scale(channel));
+    result.zeros.push_back(zero(channel));
   }
   bool alike = llvm::all_equal(result.scales) && llvm::all_equal(result.zeros);
   return alike ? Encoding{storage, {result.scales[0]}, {result.zeros[0]}} : result;
@@ -133,13 +137,28 @@ Tensor rowsOf(ResizeOp op) {
       {Tensor::of(op.getPositions(), {weights.size(0), 1}).cast(DType::I32), weights}, 1);
 }
 
-void releaseUnusedBlobs(Operation *module) {
-  DenseSet<StringRef> used;
-  module->walk([&](Operation *op) {
-    if (auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value"))
-      used.insert(resource.getRawHandle().getKey());
+void renumberBlobs(Operation *module) {
+  int64_t count = 0;
+  DenseMap<Attribute, DenseResourceElementsAttr> renamed;
+  module->walk([&](ConstantOp op) {
+    auto old = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+    if (old && !renamed.contains(old))
+      renamed[old] =
+          DenseResourceElementsAttr::get(old.getType(), std::format("constant{}", count++),
+                                         std::move(*old.getRawHandle().getBlob()));
+    if (old)
+      op.setValueAttr(renamed[old]);
   });
-  auto &blobs = DenseResourceElementsHandle::getManagerInterface(module->getContext());
+}
+
+void releaseUnusedBlobs(ArrayRef<Operation *> modules) {
+  DenseSet<StringRef> used;
+  AttrTypeWalker walker;
+  walker.addWalk(
+      [&](DenseResourceElementsAttr blob) { used.insert(blob.getRawHandle().getKey()); });
+  for (Operation *module : modules)
+    module->walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+  auto &blobs = DenseResourceElementsHandle::getManagerInterface(modules[0]->getContext());
   std::vector<std::string> unused;
   blobs.getBlobManager().getBlobMap([&](const auto &entries) {
     for (const auto &entry : entries)

@@ -37,8 +37,9 @@ struct Encoding {
   /// The real values that some channel can hold.
   std::pair<double, double> range() const;
 
-  /// That of a part of the tensor, whose channels are `step` apart.
-  Encoding slice(const Box &box, int64_t step = 1) const;
+  /// That of a tensor with these of its channels, or of a part of it.
+  Encoding pick(DimsRef channels) const;
+  Encoding slice(const Box &box) const;
   /// Whether every channel is encoded alike in both.
   bool matches(const Encoding &other) const;
 
@@ -57,8 +58,11 @@ mlir::ElementsAttr attributeOf(mlir::MLIRContext *context, const Tensor &tensor)
 /// An integer resize as the NPU takes it: for each row, its position and then its weights.
 Tensor rowsOf(ResizeOp op);
 
-/// Frees the blobs of this context that no constant of `module` uses any more.
-void releaseUnusedBlobs(mlir::Operation *module);
+/// Frees the blobs that are not used in `modules`, which must be all those of their context.
+void releaseUnusedBlobs(llvm::ArrayRef<mlir::Operation *> modules);
+/// Names the blobs by their order, so that the module's bytes do not tell how it was reached. No
+/// other module can use them afterwards.
+void renumberBlobs(mlir::Operation *module);
 
 /// An input or an output, but for its address. `attributes` are the argument's or the result's.
 proto::Port portOf(mlir::Type type, mlir::DictionaryAttr attributes);

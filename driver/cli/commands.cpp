@@ -30,7 +30,6 @@ DEFINE_bool(float64_calibration, false, "give the same bytes on every CPU, more 
 DEFINE_bool(gen_log, false, "also write the messages to compiler.log");
 DEFINE_string(dump_ir, "", "a folder for the MLIR after each stage");
 DEFINE_string(input, "", "an image, a .npy or .npz file, or a folder of them");
-DEFINE_string(labels, "", "lines of name<TAB>class, or a .npy file, for top-1 accuracy");
 DEFINE_bool(disassemble, false, "list a program's commands");
 DEFINE_int32(threads, 0, "the number of threads, or 0 for one on each processor");
 DEFINE_bool(json, false, "print one JSON object");
@@ -83,13 +82,6 @@ Config givenConfig() {
   if (!FLAGS_calibration_method.empty())
     config.setMethod(FLAGS_calibration_method);
   return config;
-}
-
-void print(const Report &report) {
-  if (report.json.value("random_calibration", false))
-    std::cerr << "note: the program was calibrated on random numbers, and is for timing only\n";
-  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
-                           : report.text);
 }
 
 /// Compiles, and adds to `log` what it tells the user.
@@ -157,23 +149,6 @@ int runSimulate(const Arguments &arguments) {
   return 0;
 }
 
-int runValidate(const Arguments &arguments) {
-  ThreadLimit threads(FLAGS_threads);
-  ValidateResult result =
-      validate({arguments.operand, FLAGS_model_path, FLAGS_input, FLAGS_labels, progressBar()});
-  if (!result.sameModel)
-    std::cerr << std::format("note: '{}' is not the file that was compiled, so differences may not "
-                             "be from quantization\n",
-                             FLAGS_model_path);
-  print(reportOf(result));
-  if (result.mismatch)
-    throw Error(
-        "the simulator is not bit-exact with the integer module",
-        "they differ in " + *result.mismatch,
-        "compile again; if that does not help, it is a fault in dx_com, so please report it");
-  return 0;
-}
-
 int runInspect(const Arguments &arguments) {
   const std::string &file = arguments.operand;
   if (llvm::is_contained(builtinTargets(), file) ||
@@ -202,6 +177,13 @@ std::vector<IgnoredFlag> ignoredCompileFlags() {
 
 } // namespace
 
+void print(const Report &report) {
+  if (report.json.value("random_calibration", false))
+    std::cerr << "note: the program was calibrated on random numbers, and is for timing only\n";
+  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
+                           : report.text);
+}
+
 const std::vector<Subcommand> &subcommands() {
   static const std::vector<Subcommand> commands = {
       {"compile",
@@ -223,13 +205,7 @@ const std::vector<Subcommand> &subcommands() {
        {"input", "output_dir"},
        {"input_shape", "threads", "json"},
        runSimulate},
-      {"validate",
-       "PROGRAM.npu -m MODEL.onnx --input PATH [flags]",
-       "Compare the simulator with the integer module and with the float model",
-       "a program",
-       {"model_path", "input"},
-       {"labels", "threads", "json"},
-       runValidate},
+      validateCommand(),
       {"inspect",
        "FILE [flags]",
        "Describe a program, an ONNX model, a target, or the 'operators'",

@@ -12,27 +12,10 @@
 namespace dx::cli {
 namespace {
 
-std::string counted(int64_t count, const char *noun) {
-  std::string digits = std::to_string(count);
-  for (int64_t place = std::ssize(digits) - 3; place > 0; place -= 3)
-    digits.insert(place, ",");
-  return std::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
-}
-
 std::string bytesText(int64_t bytes) {
   auto count = static_cast<double>(bytes);
   return bytes < 1 << 20 ? std::format("{:.1f} KiB", count / 0x1p10)
                          : std::format("{:.1f} MiB", count / 0x1p20);
-}
-
-/// A name from a user's file, with nothing in it that a terminal would act on.
-std::string plain(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-  return name;
-}
-
-void addLine(Report &report, const char *label, const std::string &text) {
-  report.text += std::format("{:13}{}\n", label, text);
 }
 
 void addHost(Report &report, const Performance &run) {
@@ -49,28 +32,6 @@ void addHost(Report &report, const Performance &run) {
     report.json["host_nodes"].push_back(
         {{"name", node.name()}, {"op", node.op()}, {"reason", node.reason()}});
   }
-}
-
-void addPerformance(Report &report, const Performance &run) {
-  addLine(report, "Time",
-          std::format("{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
-                      plain(run.target), run.fps,
-                      run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
-  addLine(report, "Work",
-          std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
-                      static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,
-                      bytesText(run.dramBytes)));
-
-  report.json.update({{"target", run.target},
-                      {"frames", run.frames},
-                      {"cycles", run.cycles},
-                      {"fps", run.fps},
-                      {"macs", run.macs},
-                      {"mac_utilization", run.macUtilization},
-                      {"dram_bytes", run.dramBytes},
-                      {"int16_mac_share", run.int16MacShare},
-                      {"random_calibration", run.randomCalibration}});
-  addHost(report, run);
 }
 
 std::string storageText(const proto::Port &port) {
@@ -103,6 +64,62 @@ void addPorts(Report &report, const char *label, const char *key, const Ports &p
 
 } // namespace
 
+std::string counted(int64_t count, const char *noun) {
+  std::string digits = std::to_string(count);
+  for (int64_t place = std::ssize(digits) - 3; place > 0; place -= 3)
+    digits.insert(place, ",");
+  return std::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+}
+
+std::string plain(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  return name;
+}
+
+void addLine(Report &report, const char *label, const std::string &text) {
+  report.text += std::format("{:13}{}\n", label, text);
+}
+
+void addPerformance(Report &report, const Performance &run) {
+  addLine(report, "Time",
+          std::format("{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
+                      plain(run.target), run.fps,
+                      run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
+  addLine(report, "Work",
+          std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
+                      static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,
+                      bytesText(run.dramBytes)));
+
+  report.json.update({{"target", run.target},
+                      {"frames", run.frames},
+                      {"cycles", run.cycles},
+                      {"fps", run.fps},
+                      {"macs", run.macs},
+                      {"mac_utilization", run.macUtilization},
+                      {"dram_bytes", run.dramBytes},
+                      {"int16_mac_share", run.int16MacShare},
+                      {"random_calibration", run.randomCalibration}});
+  addHost(report, run);
+}
+
+void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs) {
+  auto describe = [&](const char *label, const Agreement &agreement) -> Json {
+    addLine(report, label,
+            std::format("{}: SQNR {:.1f} dB, cosine {:.5f} against float", plain(agreement.name),
+                        agreement.sqnrDb(), agreement.cosine()));
+    return {
+        {"name", agreement.name}, {"sqnr_db", agreement.sqnrDb()}, {"cosine", agreement.cosine()}};
+  };
+  report.json["outputs"] = Json::array();
+  for (const OutputAgreement &output : outputs) {
+    Json json = describe("Output", output.whole);
+    json["parts"] = Json::array();
+    for (const Agreement &part : output.parts)
+      json["parts"].push_back(describe("  part", part));
+    report.json["outputs"].push_back(json);
+  }
+}
+
 Report reportOf(const CompileResult &result) {
   Report report{.json = {{"program", result.program},
                          {"module", result.module},
@@ -125,29 +142,6 @@ Report reportOf(const SimulateResult &result, const Path &folder) {
                       counted(result.files, "file"), folder.string()));
   bool isFloat = result.performance.target.empty();
   (isFloat ? addHost : addPerformance)(report, result.performance);
-  return report;
-}
-
-Report reportOf(const ValidateResult &result) {
-  Report report{.json = {{"samples", result.samples},
-                         {"bit_exact", !result.mismatch},
-                         {"outputs", Json::array()}}};
-  addLine(report, "Simulator",
-          std::format("{} the integer module on {}",
-                      result.mismatch ? "DIFFERS from" : "bit-exact with",
-                      counted(result.samples, "sample")));
-  for (const auto &[name, sqnr, cosine] : result.outputs) {
-    addLine(
-        report, "Output",
-        std::format("{}: SQNR {:.1f} dB, cosine {:.5f} against float", plain(name), sqnr, cosine));
-    report.json["outputs"].push_back({{"name", name}, {"sqnr_db", sqnr}, {"cosine", cosine}});
-  }
-  if (result.top1) {
-    auto [real, integer] = *result.top1;
-    addLine(report, "Accuracy", std::format("top-1 float {:.2f}%, int8 {:.2f}%", real, integer));
-    report.json.update({{"top1_float", real}, {"top1_int8", integer}});
-  }
-  addPerformance(report, result.performance);
   return report;
 }
 

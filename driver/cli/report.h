@@ -1,9 +1,9 @@
 // What the commands print: a summary for a person, and the same for a script.
 #pragma once
 
+#include "driver/agreement.h"
 #include "driver/compile.h"
 #include "driver/inspect.h"
-#include "driver/validate.h"
 
 #include <nlohmann/json.hpp>
 
@@ -16,9 +16,17 @@ struct Report {
   Json json = Json::object();
 };
 
+/// Such as "1,200 cycles".
+std::string counted(int64_t count, const char *noun);
+/// A name from a user's file, with nothing in it that a terminal would act on.
+std::string plain(std::string name);
+void addLine(Report &report, const char *label, const std::string &text);
+void addPerformance(Report &report, const Performance &run);
+void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs);
+
 Report reportOf(const CompileResult &result);
 Report reportOf(const SimulateResult &result, const Path &folder);
-Report reportOf(const ValidateResult &result);
+
 Report reportOf(const ProgramSummary &summary);
 Report reportOf(llvm::ArrayRef<NodePlacement> nodes);
 Report reportOf(llvm::ArrayRef<OpSupport> ops);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dialects/npu/ops.h"
+
+namespace dx::npu {
+
+/// The pieces that a concatenation put into a value, such as a detector's boxes and scores. They
+/// lie along one axis: the last, if it has any. A value with none, or with very many, is one piece.
+std::vector<Box> partsOf(mlir::Value value);
+
+} // namespace dx::npu
