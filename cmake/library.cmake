@@ -28,3 +28,18 @@ function(dx_tablegen name source output)
     DEPENDS ${source} DEPFILE ${path}.d)
   target_sources(dx_${name} PRIVATE ${path})
 endfunction()
+
+# dx_protos(<name> <file>...): the library dx_<name> of this folder's .proto files.
+function(dx_protos name)
+  list(TRANSFORM ARGN APPEND .proto OUTPUT_VARIABLE protos)
+  list(TRANSFORM ARGN APPEND .pb.cc OUTPUT_VARIABLE sources)
+  foreach(file IN LISTS ARGN)
+    add_custom_command(OUTPUT ${file}.pb.cc ${file}.pb.h
+      COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${file}.proto
+      DEPENDS ${protos})
+  endforeach()
+  add_library(dx_${name} STATIC ${sources})
+  target_include_directories(dx_${name} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  target_link_libraries(dx_${name} PUBLIC protobuf::libprotobuf)
+endfunction()

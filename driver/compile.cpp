@@ -1,13 +1,8 @@
 #include "driver/compile.h"
 
-#include "codegen/passes.h"
-#include "dialects/npu/annotations.h"
-#include "driver/pipeline.h"
-#include "driver/source.h"
-#include "frontend/passes.h"
-#include "frontend/ppu.h"
+#include "dialects/npu/types.h"
+#include "driver/quantization.h"
 #include "kernels/portable_products.h"
-#include "quant/passes.h"
 #include "support/error.h"
 #include "targets/program.h"
 
@@ -26,73 +21,63 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
   return macs;
 }
 
-/// From the imported module to the integer one.
-void quantize(Pipeline &pipeline, const Source &source, const CompileOptions &options,
-              CompileResult &result) {
-  pipeline.runFloatPasses(source.pixelScale());
-  pipeline.run(createBoundRanges({.loose = !source.hasSamples()}));
-  if (needsSamples(pipeline.function())) {
-    if (pipeline.function()->hasAttr(npu::kQuantized))
-      options.note(
-          "the model's own scales leave some of its tensors unbounded, so those are calibrated");
-    std::unique_ptr<Samples> samples = source.openSamples(npu::inputPorts(pipeline.function()));
-    result.samples = samples->size();
-    result.method = options.config.method.value_or(options.optLevel == 0 ? "minmax" : "mse");
-    pipeline.run(createCalibrate({.method = result.method}, *samples, options.progress));
-  }
-  pipeline.run(createSplitTables());
-  pipeline.run(createQuantize());
-}
-
-/// Fills `result`, but for its paths, and gives the bytes of the program and of the module.
-std::pair<std::string, std::string> build(Source &source, const Target &target,
-                                          const CompileOptions &options, CompileResult &result) {
-  OnnxModel model = source.takeModel();
-  std::string modelHash = model.hash;
-  Pipeline pipeline(std::move(model), {source.shapes(), options.aggressivePartitioning},
-                    options.dumpFolder);
-  if (source.ppu())
-    filterCandidates(pipeline.function(), *source.ppu());
-  quantize(pipeline, source, options, result);
+/// Fills `result`, but for its paths, and adds the files.
+void build(Source &source, const CompileOptions &options, CompileResult &result,
+           FileWriter &files) {
+  Quantization quantization(source, options, result);
+  Pipeline &pipeline = quantization.integer();
+  if (options.exportQdq)
+    throw Error("not built yet");
   std::string module = pipeline.bytecode();
   auto [macs, wideMacs] = countMacs(pipeline.function());
 
-  pipeline.run(createNpuToAtom({options.target}));
-  pipeline.run(createAllocate({options.target}));
-  pipeline.run(createSynchronize());
-  proto::Program program = encodeProgram(pipeline.function(), target);
+  proto::Program program = generate(pipeline, options.target);
   program.set_preprocessing(source.preprocessing());
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);
   program.set_module_hash(contentHash(module));
-  program.set_model_hash(modelHash);
-  program.set_random_calibration(options.randomCalibration && result.samples > 0);
+  program.set_model_hash(source.modelHash());
+  program.set_random_calibration(result.randomCalibration);
   program.set_ppu(source.ppu() != nullptr);
   if (options.portable && !program.host().empty())
     options.note("the host's nodes run in ONNX Runtime, whose results may depend on the CPU");
   result.performance = Performance::of(program, timeProgram(program, decode(program)));
-  return {serializeProgram(program), std::move(module)};
+  files.add(result.module, module);
+  files.add(result.program, serializeProgram(program));
+}
+
+/// Has `body` make files from the model, and writes them all.
+void withSource(const CompileOptions &options, function_ref<void(Source &, FileWriter &)> body) {
+  std::optional<std::pair<kernels::real::PortableProducts, PortableImages>> portable;
+  if (options.portable)
+    portable.emplace();
+  // A wrong target is told before the slow work.
+  loadTarget(options.target);
+  Source source(options);
+  FileWriter files;
+  concerning(options.model.string(), [&] { body(source, files); });
+  source.addPresetConfig(files);
+  files.commit();
 }
 
 } // namespace
 
 CompileResult compile(const CompileOptions &options) {
+  auto output = [&](const char *extension) {
+    return options.outputFolder / options.model.stem() += extension;
+  };
+  CompileResult result{output(".npu"), output(".mlirbc"),
+                       options.exportQdq ? output(".qdq.onnx") : ""};
+  withSource(options,
+             [&](Source &source, FileWriter &files) { build(source, options, result, files); });
+  return result;
+}
 
-  std::optional<std::pair<kernels::real::PortableProducts, PortableImages>> portable;
-  if (options.portable)
-    portable.emplace();
-  Target target = loadTarget(options.target);
-  Source source(options);
-  std::string stem = options.model.stem();
-  CompileResult result{options.outputFolder / (stem + ".npu"),
-                       options.outputFolder / (stem + ".mlirbc")};
-  auto [program, module] =
-      concerning(options.model.string(), [&] { return build(source, target, options, result); });
-  FileWriter files;
-  files.add(result.module, module);
-  files.add(result.program, program);
-  source.addPresetConfig(files);
-  files.commit();
+CompileResult calibrate(const CompileOptions &options, const Path &table) {
+  CompileResult result;
+  withSource(options, [&](Source &source, FileWriter &files) {
+    Quantization(source, options, result).table().addTo(files, table);
+  });
   return result;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "driver/agreement.h"
 #include "driver/config.h"
+#include "driver/recipe.h"
 #include "driver/simulate.h"
 
 namespace dx {
@@ -12,6 +14,11 @@ struct CompileOptions {
   /// A built-in target's name, or a file.
   std::string target = "m1";
   int optLevel = 1;
+  Recipe recipe;
+  /// A calibration table to take everything from, or only the precisions. Either may be empty.
+  Path table;
+  Path precisionsFrom;
+  bool exportQdq = false;
   bool randomCalibration = false;
   /// If set, the module is written here after each stage.
   Path dumpFolder;
@@ -28,18 +35,32 @@ struct CompileOptions {
   bool portable = false;
   /// Told each line that the user should read.
   std::function<void(const std::string &)> note = [](const std::string &) {};
+  /// Told each doubt about the result.
+  std::function<void(const std::string &)> warn = [](const std::string &) {};
 };
 
 struct CompileResult {
   Path program;
   Path module;
+  /// Empty unless it was asked for.
+  Path qdq;
   std::string method;
   /// None if the model's own scales were enough.
   int64_t samples = 0;
+  bool randomCalibration = false;
+  /// Against the float module, on a few of the samples.
+  int64_t checkedSamples = 0;
+  std::vector<OutputAgreement> outputs;
+  /// Without the 16-bit tensors that were chosen automatically. 0 if that choice was not made.
+  int64_t plainCycles = 0;
   Performance performance;
 };
 
 /// Writes the program, its integer module and any preset's config: all whole, or none.
 CompileResult compile(const CompileOptions &options);
+
+/// Writes only a table and its statistics, from which `compile` gives the same program. The result
+/// has no paths and no performance.
+CompileResult calibrate(const CompileOptions &options, const Path &table);
 
 } // namespace dx

@@ -14,7 +14,7 @@ const std::map<std::string, std::string> &unusedKeys() {
   static const std::map<std::string, std::string> keys = {
       {"custom_loader",
        "no Python is run, so save its samples as .npy files for --calibration_data"},
-      {"enhanced_scheme", "DX-COM's DXQ schemes are not published"},
+
       {"model_name", ""},
       {"model_type", ""},
       {"num_samples", "'calibration_num' sets the number of samples"},
@@ -76,6 +76,8 @@ Config parse(const ConfigJson &json) {
   if (auto method = top.take<std::string>("calibration_method", "minmax, ema or mse, in quotes"))
     config.setMethod(*method);
   config.samples.limit = top.count("calibration_num", config.samples.limit);
+  ConfigJson scheme = top.takeJson("enhanced_scheme");
+  config.enhanced = !scheme.empty() && scheme != false;
   Names ignored;
   if (ConfigJson loader = top.takeJson("default_loader"); !loader.is_null())
     readLoader({loader, "default_loader"}, config.samples, ignored);

@@ -11,6 +11,8 @@ struct Config {
   InputShapes inputs;
   /// One that calibration has.
   std::optional<std::string> method;
+  /// It has an `enhanced_scheme`, which asks for level 1.
+  bool enhanced = false;
   /// Its path is empty if the config names none.
   SampleFiles::Options samples{.limit = 100};
   std::optional<Ppu> ppu;

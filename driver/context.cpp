@@ -3,7 +3,7 @@
 #include "codegen/passes.h"
 #include "dialects/diagnostics.h"
 #include "frontend/passes.h"
-#include "interpreter/interpreter.h"
+#include "interpreter/gradients.h"
 #include "quant/passes.h"
 
 using namespace mlir;
@@ -14,6 +14,7 @@ DialectRegistry makeRegistry() {
   DialectRegistry registry;
   registry.insert<atom::AtomDialect, npu::NpuDialect, func::FuncDialect, quant::QuantDialect>();
   registerEvaluation(registry);
+  registerDifferentiation(registry);
   registerQuantization(registry);
   registerLowering(registry);
   // The passes have their own thread pool, and share a module's blobs.
@@ -32,6 +33,8 @@ Context::Context() : MLIRContext(makeRegistry(), Threading::DISABLED) {
   printOpOnDiagnostic(false);
   getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
     std::string node = describeNode(diagnostic.getLocation());
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+      warnings_.push_back(diagnostic.str());
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && error_.empty())
       error_ = (node.empty() ? "" : node + ": ") + diagnostic.str();
   });

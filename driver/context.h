@@ -19,7 +19,11 @@ public:
   /// Throws the first error since the last call, if `result` is a failure.
   void check(mlir::LogicalResult result);
 
+  /// Those since the last call.
+  std::vector<std::string> takeWarnings() { return std::exchange(warnings_, {}); }
+
 private:
+  std::vector<std::string> warnings_;
   std::string error_;
 };
 

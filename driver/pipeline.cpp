@@ -21,8 +21,9 @@ Pipeline::Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolde
   dump("import");
 }
 
-Pipeline::Pipeline(const Pipeline &other)
-    : shared_(other.shared_), module_(other.module_.get().clone()) {
+Pipeline::Pipeline(const Pipeline &other, bool dumped)
+    : dumpFolder_(dumped ? other.dumpFolder_ : ""), shared_(other.shared_),
+      module_(other.module_.get().clone()), stages_(other.stages_) {
   shared_->modules.push_back(*module_);
 }
 
@@ -36,7 +37,12 @@ void Pipeline::run(std::unique_ptr<Pass> pass) {
   std::string name = pass->getArgument().str();
   PassManager manager(&shared_->context);
   manager.addNestedPass<func::FuncOp>(std::move(pass));
+  auto t0 = std::chrono::steady_clock::now(); // DEBUG
   shared_->context.check(manager.run(*module_));
+  if (getenv("T_T"))
+    fprintf(stderr, "T %s %f\n", name.c_str(),
+            std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count()); // DEBUG
+
   dump(name);
 }
 

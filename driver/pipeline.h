@@ -14,8 +14,8 @@ namespace dx {
 class Pipeline {
 public:
   Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolder = {});
-  /// A copy shares the weights, and is not dumped.
-  Pipeline(const Pipeline &other);
+  /// A copy shares the weights.
+  Pipeline(const Pipeline &other, bool dumped = false);
   Pipeline &operator=(const Pipeline &) = delete;
   ~Pipeline();
 
@@ -26,6 +26,7 @@ public:
   /// From the imported function to the one that is calibrated, with its tensors named.
   void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
                       const ChooseBitsOptions &bits = {});
+  std::vector<std::string> takeWarnings() { return shared_->context.takeWarnings(); }
   /// Any copies are of no use afterwards.
   std::string bytecode();
 

@@ -114,11 +114,14 @@ void Source::cut(llvm::ArrayRef<std::string> outputNodes) {
 }
 
 std::optional<PixelScale> Source::pixelScale() const {
-  // Configs list steps, or an empty list of them, also for arrays, which never pass through them.
-  if (preprocessing().empty() || preprocessing() == "[]" ||
-      SampleFiles::includeArrays(config_.samples))
+  if (preprocessing().empty() || preprocessing() == "[]")
     return std::nullopt;
   return Preprocessing(preprocessing()).pixelScale();
+}
+
+bool Source::hasImages() const {
+  // Configs list steps also for arrays, which never pass through them.
+  return pixelScale() && !SampleFiles::includeArrays(config_.samples);
 }
 
 bool Source::hasSamples() const {

@@ -10,6 +10,7 @@ public:
   /// `options` must outlive it.
   explicit Source(const CompileOptions &options);
 
+  const std::string &modelHash() const { return modelHash_; }
   OnnxModel takeModel() { return std::move(model_); }
   /// For the inputs of that model.
   const InputShapes &shapes() const { return shapes_; }
@@ -18,6 +19,8 @@ public:
 
   /// How the program's input comes from pixels, if it takes images and that is a plain scaling.
   std::optional<PixelScale> pixelScale() const;
+  /// Whether it does, and the samples are such images.
+  bool hasImages() const;
 
   /// The filter whose heads are now the model's outputs, if there is one.
   const Ppu *ppu() const { return config_.ppu && config_.ppu->type != 2 ? &*config_.ppu : nullptr; }
@@ -37,6 +40,7 @@ private:
   const CompileOptions &options_;
   Config config_;
   OnnxModel model_;
+  std::string modelHash_ = model_.hash;
   InputShapes shapes_;
   /// The part before the input nodes, if the config describes its inputs and not the program's.
   std::optional<OnnxModel> front_;

@@ -74,6 +74,27 @@ LogicalResult padByConcatenation(PadOp op, PatternRewriter &rewriter) {
   return replace(rewriter, op, result);
 }
 
+/// The product that alone reads the value, with the same rows, as its first operand.
+MatMulOp productOfRows(Value value) {
+  Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
+  if (isa_and_present<ReshapeOp>(user) && channelsOf(user->getResult(0)) == channelsOf(value))
+    return productOfRows(user->getResult(0));
+  auto product = dyn_cast_if_present<MatMulOp>(user);
+  return product && product.getLhs() == value ? product : nullptr;
+}
+
+/// Attention divides after its product. Each row's terms reach 1 and so fill 8 bits, where its
+/// weights might all be below one step. The result is also smaller than the weights.
+LogicalResult divideAfter(MatMulOp product, Value terms, Value inverse, PatternRewriter &rewriter) {
+  rewriter.setInsertionPoint(product);
+  GraphBuilder builder = builderFor(rewriter, {product});
+  DimsRef shape = shapeOf(product.getLhs());
+  Value sums = builder.matmul(builder.reshape(terms, shape), product.getRhs());
+  return replace(rewriter, product,
+                 builder.mul(builder.pin(builder.pointwise(sums, {}), 16),
+                             builder.reshape(inverse, replaced(shape, 2, 1))));
+}
+
 LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
   GraphBuilder builder = builderFor(rewriter, {op});
   auto axis = static_cast<int64_t>(op.getAxis());
@@ -84,12 +105,15 @@ LogicalResult decomposeSoftmax(SoftmaxOp op, PatternRewriter &rewriter) {
   Stage exponential{.function = call("exp", min(Formula(), 0)),
                     .addend = builder.reduce(Combine::Max, logits, {axis}),
                     .addendScale = -1};
-  Value terms = builder.pin(builder.pointwise(logits, exponential), 16, {{0, 1}});
+  Value terms = builder.pointwise(logits, exponential);
+  setRange(terms, 0, 1);
   Value sum = builder.pin(builder.pointwise(builder.reduce(Combine::Add, terms, {axis}), {}), 32,
                           {{1, length}});
   Value inverse = builder.pin(builder.map(sum, 1 / clamp(Formula(), 1, length)), 32, {{0, 1}});
-  // Along a thousand keys, most of attention's weights would be less than one step of 8 bits.
-  // Likewise for 16 bits, along a vocabulary.
+  if (MatMulOp product = op.getAxis() + 1 == shapeOf(op).size() ? productOfRows(op) : nullptr)
+    return divideAfter(product, terms, inverse, rewriter);
+  setBits(terms, 16);
+  // Along a vocabulary, most results would be less than one step of 16 bits.
   int bits = length > kLongestReduction ? 32 : 16;
   return replace(rewriter, op,
                  builder.pin(builder.pointwise(builder.mul(terms, inverse), {}), bits, {{0, 1}}));

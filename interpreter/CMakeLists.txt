@@ -1,4 +1,4 @@
 dx_library(interpreter
-  SOURCES evaluation.cpp interpreter.cpp
+  SOURCES differentiation.cpp evaluation.cpp gradients.cpp interpreter.cpp
   USES dx_dialects dx_runtime dx_real_kernels
   PRIVATE dx_kernels)

@@ -88,24 +88,30 @@ void elementwise(Combine combine, const Tensor &a, const Tensor &b, const Tensor
   });
 }
 
-void pool(Combine combine, const Tensor &input, const Window &window, const Tensor &output) {
-  fillNeutral(combine, output);
+std::vector<Tap> tapsOf(const Window &window, DimsRef input, DimsRef output) {
+  std::vector<Tap> taps;
   Dims tap = {0, 0};
   do {
-    Box to = Box::whole(output.shape());
-    Box from = to;
+    Box to = Box::whole(output);
+    Box from = Box::whole(input);
     for (int axis : {0, 1}) {
       auto [first, count] =
-          outputsInside(window, axis, tap[axis], input.size(axis + 1), output.size(axis + 1));
+          outputsInside(window, axis, tap[axis], input[axis + 1], output[axis + 1]);
       to.origin[axis + 1] = first;
       to.shape[axis + 1] = from.shape[axis + 1] = std::max<int64_t>(count, 0);
       from.origin[axis + 1] =
           first * window.stride[axis] + tap[axis] * window.dilation[axis] - window.padBefore[axis];
     }
     if (product(to.shape) > 0)
-      elementwise(combine, output.slice(to),
-                  input.slice(from, {1, window.stride[0], window.stride[1], 1}), output.slice(to));
+      taps.push_back({tap[0], tap[1], to, from, {1, window.stride[0], window.stride[1], 1}});
   } while (nextIndex(tap, window.kernel));
+  return taps;
+}
+
+void pool(Combine combine, const Tensor &input, const Window &window, const Tensor &output) {
+  fillNeutral(combine, output);
+  for (const Tap &tap : tapsOf(window, input.shape(), output.shape()))
+    elementwise(combine, output.slice(tap.outputs), tap.of(input), output.slice(tap.outputs));
 }
 
 void reduce(Combine combine, const Tensor &input, const Tensor &output) {
@@ -179,6 +185,36 @@ Extremes extremesOf(const Tensor &tensor) {
     extremes.hasNan |= std::isnan(x.sum()) && x.hasNaN();
   }
   return extremes;
+}
+
+Moments momentsOf(const Tensor &tensor) {
+  int64_t channels = tensor.channels();
+  int64_t length = std::min(tensor.size(), roundUp(128, channels));
+  // Sums are taken around the first pixel, so that floats keep their digits.
+  Eigen::ArrayXf centre = repeated(tensor.values<float>().take_front(channels), length);
+  Eigen::ArrayXf low = centre;
+  Eigen::ArrayXf high = centre;
+  Eigen::ArrayXf sums = Eigen::ArrayXf::Zero(length);
+  Eigen::ArrayXf squares = sums;
+  for (int64_t first = 0; first < tensor.size(); first += length) {
+    int64_t count = std::min(length, tensor.size() - first);
+    Row x(tensor.data<float>() + first, count);
+    low.head(count) = low.head(count).min(x);
+    high.head(count) = high.head(count).max(x);
+    sums.head(count) += x - centre.head(count);
+    squares.head(count) += (x - centre.head(count)).square();
+  }
+
+  auto byChannel = [&](const Eigen::ArrayXf &list) -> Eigen::ArrayXXd {
+    return list.cast<double>().reshaped(channels, length / channels);
+  };
+  auto vector = [](const Eigen::ArrayXd &list) { return std::vector(list.begin(), list.end()); };
+  Eigen::ArrayXd shift = byChannel(sums).rowwise().sum() * channels / tensor.size();
+  return {
+      vector(byChannel(low).rowwise().minCoeff()), vector(byChannel(high).rowwise().maxCoeff()),
+      vector(shift + centre.head(channels).cast<double>()),
+      vector(
+          (byChannel(squares).rowwise().sum() * channels / tensor.size() - shift.square()).abs())};
 }
 
 } // namespace dx::kernels::real

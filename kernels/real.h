@@ -27,6 +27,21 @@ private:
 /// Batches of matrix products. `a` and `b` may have any strides.
 void matmul(const Tensor &a, const Tensor &b, const Tensor &output);
 
+/// Where one tap of a window lies inside the input.
+struct Tap {
+  int64_t row;
+  int64_t column;
+  Box outputs;
+  Box inputs;
+  Dims steps;
+
+  /// What it reads for `outputs`.
+  Tensor of(const Tensor &input) const { return input.slice(inputs, steps); }
+};
+
+/// Those that are not always padding.
+std::vector<Tap> tapsOf(const Window &window, DimsRef input, DimsRef output);
+
 /// Combines the values in each window, without the padding.
 void pool(Combine combine, const Tensor &input, const Window &window, const Tensor &output);
 
@@ -59,5 +74,15 @@ struct Extremes {
 };
 
 Extremes extremesOf(const Tensor &tensor);
+
+/// An entry for each channel. A value that is not finite leaves a variance that is not.
+struct Moments {
+  std::vector<double> low;
+  std::vector<double> high;
+  std::vector<double> mean;
+  std::vector<double> variance;
+};
+
+Moments momentsOf(const Tensor &tensor);
 
 } // namespace dx::kernels::real

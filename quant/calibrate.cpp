@@ -1,9 +1,16 @@
 #include "dialects/diagnostics.h"
+#include "dialects/npu/builder.h"
 #include "interpreter/interpreter.h"
+#include "quant/channel_groups.h"
+#include "quant/channel_statistics.h"
+#include "quant/correlations.h"
 #include "quant/encodings.h"
 #include "quant/masks.h"
-#include "quant/output_parts.h"
 #include "quant/passes.h"
+#include "quant/sample_warnings.h"
+#include "quant/sensitivity.h"
+#include "quant/statistics.h"
+#include "quant/tune.h"
 #include "support/parallel.h"
 
 using namespace mlir;
@@ -15,8 +22,9 @@ namespace dx {
 
 namespace {
 
-/// Inputs in use go further than samples do, and 16 bits have steps to spare.
-constexpr double kRoom = 1.5;
+/// Large values matter more than their squares say, so a search counts their clipping so many
+/// times.
+#define kClipWeight TUNE("CLIP", 4)
 
 /// Whether whole numbers of 32 bits meet reals, and so may have to be stored in fewer bits.
 bool meetsReals(Value value) {
@@ -90,85 +98,227 @@ void check(const Observation &observation, const Samples &samples, int64_t sampl
                   "check the preprocessing and the weights, or remove that sample");
 }
 
-class Calibration {
-public:
-  Calibration(func::FuncOp function, RangeMethod method)
-      : interpreter_(function), masks_(function) {
-    for (Value value : npu::valuesOf(function)) {
-      if (!needsRange(value))
-        continue;
-      // Wide types round so finely that clipping can only lose.
-      bool whole = npu::isAccumulator(value) || npu::bitsOf(value) > 8 ||
-                   hasExtremesPicked(value) || masks_.sideOf(value) != 0;
-      indices_[value] = tracked_.size();
-      tracked_.push_back({value, whole ? RangeMethod::MinMax : method, masks_.sideOf(value)});
-    }
+/// What a value's function can give at all.
+Range limitsOf(Value value) {
+  auto stage = value.getDefiningOp<npu::PointwiseOp>();
+  if (!stage || stage.getAddAfter())
+    return {-INFINITY, INFINITY};
+  std::vector<float> results;
+  for (int step = -1024; step <= 1024; ++step)
+    results.push_back(std::sinh(static_cast<float>(step) / 32));
+  stage.getFunction().apply(results);
+  std::erase_if(results, [](float result) { return std::isnan(result); });
+  return results.empty() ? Range()
+                         : Range{*llvm::min_element(results), *llvm::max_element(results)};
+}
+
+/// A value that calibration follows, and what it has seen of it.
+struct Tracked {
+  struct Sample {
+    Observation whole;
+    ChannelObservation channels;
+  };
+
+  Value value;
+  bool needsRange;
+  int maskedSide;
+  bool mayClip = false;
+  bool hasHistogram = false;
+  bool finite = true;
+  int64_t flatSamples = 0;
+  Statistics statistics;
+  /// If it is measured: by channel, and as one channel.
+  std::optional<std::pair<ChannelStatistics, ChannelStatistics>> moments;
+
+  Sample observe(const Tensor &tensor) const {
+    Sample sample;
+    if (moments)
+      sample.channels = ChannelObservation::of(tensor);
+    const ChannelObservation &channels = sample.channels;
+    kernels::real::Extremes extremes =
+        moments && channels.variance.allFinite()
+            ? kernels::real::Extremes{static_cast<float>(channels.low.minCoeff()),
+                                      static_cast<float>(channels.high.maxCoeff())}
+            : kernels::real::extremesOf(tensor);
+    sample.whole = Observation::of(tensor, extremes, maskedSide);
+    if (hasHistogram)
+      sample.whole.countValues(tensor);
+    return sample;
   }
 
-  /// Each thread runs whole samples. Their observations are added in order, whatever the threads.
-  void observe(const Samples &samples, const Progress &progress) {
-    struct Worker {
-      Interpreter::Workspace workspace;
-      std::vector<Observation> observations;
-    };
-    std::vector<Worker> workers(threadCount(), {{}, std::vector<Observation>(tracked_.size())});
-    auto work = [&](int64_t sample, int index) {
-      Worker &worker = workers[index];
-      auto observer = [&](Value value, const Tensor &tensor) {
-        if (auto found = indices_.find(value); found != indices_.end()) {
-          const Tracked &tracked = tracked_[found->second];
-          worker.observations[found->second] =
-              Observation::of(tensor, tracked.method, tracked.maskedSide);
-        }
-      };
-      interpreter_.run(samples.load(sample), worker.workspace, observer);
-    };
-    parallelForOrdered(samples.size(), work, [&](int64_t sample, int index) {
-      for (auto [tracked, observation] : llvm::zip(tracked_, workers[index].observations)) {
-        tracked.finite &= observation.finite && !observation.hidesMask;
-        if (!guardOf(tracked.value))
-          concerning(describeNode(tracked.value.getLoc()),
-                     [&] { check(observation, samples, sample); });
-        tracked.statistics.add(observation);
-      }
-      if (progress)
-        progress("Calibrating", sample + 1, samples.size());
-    });
+  void add(const Sample &sample) {
+    finite &= sample.whole.finite && !sample.whole.hidesMask;
+    statistics.add(sample.whole);
+    if (!finite || !sample.channels.variance.allFinite())
+      moments.reset();
+    if (!moments)
+      return;
+    ChannelObservation merged = sample.channels.merged();
+    moments->first.add(sample.channels);
+    moments->second.add(merged);
+    bool isImage = product(npu::shapeOf(value)) >= 64 * npu::channelsOf(value);
+    flatSamples += ((isImage ? sample.channels : merged).variance == 0).all() ? 1 : 0;
+  }
+
+  /// Whether its range is free to follow the samples.
+  bool isFree() const {
+    return moments && needsRange && !npu::fixedEncodingOf(value) && npu::bitsOf(value) < 32;
+  }
+
+  Range range(RangeMethod method, bool refine) const {
+    Range extremes = statistics.choose(RangeMethod::MinMax);
+    if (npu::bitsOf(value) == 16)
+      return withRoom(extremes);
+    Range start = mayClip && (hasHistogram || method != RangeMethod::Mse)
+                      ? statistics.choose(method)
+                      : extremes;
+    if (!refine || !isFree())
+      return start;
+    // An end with many values behind it may be clipped, and one with few needs room.
+    Range roomy = moments->second.withHeadroom(limitsOf(value))[0];
+    Range best = hasHistogram ? statistics.search(start, kClipWeight) : extremes;
+    return {roomy.low < extremes.low ? roomy.low : best.low,
+            roomy.high > extremes.high ? roomy.high : best.high};
+  }
+
+  void setMeasures(bool byChannel) const {
+    if (!moments)
+      return;
+    setChannelMeasure(value, measure::kMean, moments->first.mean());
+    setChannelMeasure(value, measure::kVariance, moments->first.variance());
+    if (!byChannel || !isFree())
+      return;
+    std::vector<Range> ranges = moments->first.withHeadroom(limitsOf(value));
+    for (auto [name, end] :
+         {std::pair(measure::kLow, &Range::low), std::pair(measure::kHigh, &Range::high)})
+      setChannelMeasure(value, name,
+                        Eigen::ArrayXd::NullaryExpr(std::ssize(ranges),
+                                                    [&](int64_t c) { return ranges[c].*end; }));
+  }
+};
+
+class Calibration {
+public:
+  Calibration(func::FuncOp function, const CalibrateOptions &options, const Samples &samples)
+      : options_(options), method_(parseRangeMethod(options.method)), samples_(samples),
+        interpreter_(function) {
+    Masks masks(function);
+    DenseMap<Value, Freedom> freedoms = freedomsOf(function);
+    llvm::SetVector<Value> judged = judgedValues(function);
+    for (Value value : npu::valuesOf(function))
+      if (!value.getDefiningOp<npu::ConstantOp>())
+        track({value, needsRange(value), masks.sideOf(value)}, judged.contains(value),
+              freedoms.at(value));
+    DenseSet<Operation *> sharing = sharingWeights(function);
+    for (auto conv : function.getOps<npu::ConvOp>())
+      if (options.correlations && indices_.contains(conv.getInput()) && !sharing.contains(conv))
+        correlations_[conv] = std::make_unique<Correlations>(conv, samples.size());
+  }
+
+  void observe(const Progress &progress) {
+    std::vector<Worker> workers(threadCount(), {{}, std::vector<Tracked::Sample>(tracked_.size())});
+    int64_t batch = correlations_.empty() ? samples_.size() : Correlations::kBatch;
+    for (int64_t first = 0; first < samples_.size(); first += batch) {
+      int64_t count = std::min(batch, samples_.size() - first);
+      // Each thread runs whole samples. They are added in order, whatever the threads.
+      parallelForOrdered(
+          count, [&](int64_t i, int worker) { run(first + i, workers[worker]); },
+          [&](int64_t i, int worker) {
+            add(first + i, workers[worker]);
+            if (progress)
+              progress("Calibrating", first + i + 1, samples_.size());
+          });
+      parallelFor(std::ssize(correlations_),
+                  [&](int64_t i, int) { correlations_.begin()[i].second->finishBatch(count); });
+    }
   }
 
   void setRanges() const {
     std::vector<Range> ranges(tracked_.size());
-    parallelFor(std::ssize(tracked_), [&](int64_t i, int) {
-      ranges[i] = tracked_[i].statistics.choose(tracked_[i].method, /*bits=*/8);
-    });
+    parallelFor(std::ssize(tracked_),
+                [&](int64_t i, int) { ranges[i] = tracked_[i].range(method_, options_.refine); });
     // Backwards, so that a select has its range before the values that it guards.
-    for (auto [tracked, range] : llvm::reverse(llvm::zip_equal(tracked_, ranges))) {
-      if (!tracked.finite)
-        range = knownRange(guardOf(tracked.value));
-      Range seen = npu::bitsOf(tracked.value) == 16
-                       ? range.with({range.low * kRoom, range.high * kRoom})
-                       : range;
-      npu::setRange(tracked.value, seen.low, seen.high);
-    }
-    for (const Tracked &tracked : tracked_)
-      if (auto select = tracked.value.getDefiningOp<npu::SelectOp>())
+    for (auto [tracked, range] : llvm::reverse(llvm::zip_equal(tracked_, ranges)))
+      if (tracked.needsRange)
+        setChannelRanges(tracked.value,
+                         tracked.finite ? range : knownRange(guardOf(tracked.value)));
+    for (const Tracked &tracked : tracked_) {
+      auto select = tracked.value.getDefiningOp<npu::SelectOp>();
+      if (select && tracked.needsRange)
         coverChoices(select);
-    masks_.makeRoom();
+      tracked.setMeasures(options_.channels && !select);
+      warnOfFlatInput(tracked.value, tracked.flatSamples, samples_.size());
+    }
+  }
+
+  void setCorrelations() {
+    auto inputOf = [&](Operation *conv) -> const Tracked & {
+      return tracked_[indices_.at(conv->getOperand(0))];
+    };
+    correlations_.remove_if([&](const auto &entry) { return !inputOf(entry.first).moments; });
+    parallelFor(std::ssize(correlations_), [&](int64_t i, int) {
+      auto &[conv, correlations] = correlations_.begin()[i];
+      if (const auto &moments = inputOf(conv).moments)
+        correlations->finish(moments->first.variance(), moments->first.mean());
+    });
+    for (const auto &[conv, correlations] : correlations_)
+      correlations->setMeasures();
   }
 
 private:
-  struct Tracked {
-    Value value;
-    RangeMethod method;
-    int maskedSide;
-    bool finite = true;
-    Statistics statistics;
+  struct Worker {
+    Interpreter::Workspace workspace;
+    std::vector<Tracked::Sample> observations;
   };
 
+  void track(Tracked tracked, bool isJudged, Freedom freedom) {
+    Value value = tracked.value;
+    bool isStored = tracked.needsRange && !npu::isAccumulator(value);
+    bool isRead = isJudged || llvm::any_of(value.getUsers(), llvm::IsaPred<npu::ConvOp>);
+    if (options_.moments && tracked.maskedSide == 0 && (isStored || isRead)) {
+      int64_t size = product(npu::shapeOf(value));
+      tracked.moments.emplace(ChannelStatistics(size / npu::channelsOf(value)),
+                              ChannelStatistics(size));
+    }
+    if (!tracked.needsRange && !tracked.moments)
+      return;
+    // Wide types round so finely that clipping can only lose.
+    tracked.mayClip =
+        isStored && npu::bitsOf(value) == 8 && !hasExtremesPicked(value) && tracked.maskedSide == 0;
+    bool hasOneRange = !options_.channels || freedom == Freedom::Nothing;
+    tracked.hasHistogram =
+        tracked.mayClip && hasOneRange && (options_.refine || method_ == RangeMethod::Mse);
+    indices_[value] = tracked_.size();
+    tracked_.push_back(std::move(tracked));
+  }
+
+  void run(int64_t sample, Worker &worker) const {
+    interpreter_.run(
+        samples_.load(sample), worker.workspace, [&](Value value, const Tensor &tensor) {
+          if (auto found = indices_.find(value); found != indices_.end())
+            worker.observations[found->second] = tracked_[found->second].observe(tensor);
+          for (Operation *user : value.getUsers())
+            if (const auto *found = correlations_.find(user); found != correlations_.end())
+              found->second->observe(sample, tensor);
+        });
+  }
+
+  void add(int64_t sample, const Worker &worker) {
+    for (auto [tracked, observation] : llvm::zip(tracked_, worker.observations)) {
+      if (tracked.needsRange && !guardOf(tracked.value))
+        concerning(describeNode(tracked.value.getLoc()),
+                   [&] { check(observation.whole, samples_, sample); });
+      tracked.add(observation);
+    }
+  }
+
+  CalibrateOptions options_;
+  RangeMethod method_;
+  const Samples &samples_;
   Interpreter interpreter_;
-  Masks masks_;
   std::vector<Tracked> tracked_;
   DenseMap<Value, size_t> indices_;
+  llvm::MapVector<Operation *, std::unique_ptr<Correlations>> correlations_;
 };
 
 struct Calibrate : impl::CalibrateBase<Calibrate> {
@@ -179,11 +329,14 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
       std::optional<SampleFiles> files;
       if (!given)
         files.emplace(SampleFiles::Options{samples.getValue()}, npu::inputPorts(getOperation()));
-      Calibration calibration(getOperation(), parseRangeMethod(method));
-      calibration.observe(files ? *files : *given, progress);
+      Calibration calibration(getOperation(), {"", method, moments, refine, channels, correlations},
+                              files ? *files : *given);
+      calibration.observe(progress);
       calibration.setRanges();
-      separateOutputParts(getOperation());
+      calibration.setCorrelations();
+      warnOfDeadValues(getOperation());
     };
+
     if (failed(reportingErrors(getOperation(), calibrate)))
       signalPassFailure();
   }

@@ -63,6 +63,31 @@ npu::Encoding annotatedEncoding(Value value) {
   return encodingFor(ranges, npu::bitsOf(value));
 }
 
+std::optional<npu::Encoding> plannedEncoding(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!npu::onlyPicks(op))
+    return choosesEncoding(value) && npu::bitsOf(value) < 32
+               ? std::optional(annotatedEncoding(value))
+               : std::nullopt;
+  std::optional<npu::Encoding> source = plannedEncoding(op->getOperand(0));
+  if (!source || source->isUniform())
+    return source;
+  std::optional<Dims> channels = npu::sourceChannels(op);
+  return channels ? std::optional(source->pick(*channels)) : std::nullopt;
+}
+
+void setChannelRanges(Value value, ArrayRef<Range> ranges) {
+  if (llvm::all_equal(ranges))
+    return npu::setRange(value, ranges[0].low, ranges[0].high);
+  std::vector<float> low;
+  std::vector<float> high;
+  for (Range range : ranges) {
+    low.push_back(static_cast<float>(range.low));
+    high.push_back(static_cast<float>(range.high));
+  }
+  npu::setRanges(value, low, high);
+}
+
 Range extremesOf(const Tensor &tensor) {
   auto [low, high, hasNan] = kernels::real::extremesOf(tensor);
   return {hasNan ? NAN : low, high};

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "dialects/npu/annotations.h"
-#include "quant/statistics.h"
+#include "quant/range.h"
 
 namespace dx {
 
 /// A value of 32 bits is expected to stay within this many times its calibrated range.
 constexpr double kHeadroom = 4;
+
+/// Inputs in use go further than samples do, and 16 bits have steps to spare.
+inline Range withRoom(Range seen) { return seen.with({seen.low * 1.5, seen.high * 1.5}); }
 
 /// Covers each range, and holds zero exactly. 8 and 16 bits are asymmetric. 32 have room to spare,
 /// and a power of two for their scale, so that they also hold whole numbers and halves exactly.
@@ -26,6 +29,11 @@ Range knownRange(mlir::Value value);
 
 /// The encoding that a value's annotations ask for. Throws if it has no range.
 npu::Encoding annotatedEncoding(mlir::Value value);
+
+/// Likewise, also for a value that picks from such a one. Nothing if the quantizer will choose.
+std::optional<npu::Encoding> plannedEncoding(mlir::Value value);
+/// One range, or one for each channel.
+void setChannelRanges(mlir::Value value, llvm::ArrayRef<Range> ranges);
 
 /// The lowest and highest values that a float tensor has, or that an encoding can hold.
 Range extremesOf(const Tensor &tensor);

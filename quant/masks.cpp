@@ -2,6 +2,7 @@
 
 #include "dialects/npu/builder.h"
 #include "quant/encodings.h"
+#include "quant/passes.h"
 
 #include <cmath>
 
@@ -9,6 +10,9 @@ using namespace mlir;
 using namespace dx::npu;
 
 namespace dx {
+
+#define GEN_PASS_DEF_FITMASKS
+#include "quant/passes.h.inc"
 
 /// A logit this far below the others adds nothing to a softmax of 16 bits.
 static constexpr double kDepth = 16;
@@ -107,4 +111,11 @@ void Masks::makeRoom() const {
   }
 }
 
+namespace {
+
+struct FitMasks : impl::FitMasksBase<FitMasks> {
+  void runOnOperation() override { Masks(getOperation()).makeRoom(); }
+};
+
+} // namespace
 } // namespace dx

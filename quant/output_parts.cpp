@@ -1,11 +1,13 @@
-#include "quant/output_parts.h"
-
 #include "quant/encodings.h"
+#include "quant/passes.h"
 
 using namespace mlir;
 using namespace dx::npu;
 
 namespace dx {
+
+#define GEN_PASS_DEF_SEPARATEPARTS
+#include "quant/passes.h.inc"
 
 /// Past the reshapes that keep its channels.
 static Value beforeReshapes(Value value) {
@@ -27,20 +29,30 @@ static std::vector<Range> rangesByChannel(Value value) {
   return ranges;
 }
 
-void separateOutputParts(func::FuncOp function) {
-  for (Value output : function.front().getTerminator()->getOperands()) {
-    Value joined = beforeReshapes(output);
-    if (!joined.getDefiningOp<ConcatOp>() || !joined.hasOneUse() || !output.hasOneUse())
-      continue;
-    std::vector<float> low;
-    std::vector<float> high;
-    for (Range range : rangesByChannel(joined)) {
-      low.push_back(static_cast<float>(range.low));
-      high.push_back(static_cast<float>(range.high));
-    }
-    if (!llvm::all_equal(low) || !llvm::all_equal(high))
-      setRanges(joined, low, high);
-  }
+/// Whether some part would be left with fewer than 12 of 16 bits.
+static bool hasUnlikeParts(ConcatOp concat) {
+  return llvm::any_of(concat.getParts(), [&](Value part) {
+    return !constantOf(part) && knownRange(part).magnitude() * 16 < knownRange(concat).magnitude();
+  });
 }
 
+namespace {
+
+struct SeparateParts : impl::SeparatePartsBase<SeparateParts> {
+  void runOnOperation() override {
+    for (Value output : getOperation().front().getTerminator()->getOperands()) {
+      auto concat = originOf(output).getDefiningOp<ConcatOp>();
+      if (!concat || !concat->hasOneUse() || !output.hasOneUse() || !rangeOf(concat) ||
+          fixedEncodingOf(concat))
+        continue;
+      std::vector<Range> ranges = rangesByChannel(concat);
+      if (beforeReshapes(output) == concat && !llvm::all_equal(ranges))
+        setChannelRanges(concat, ranges);
+      else if (hasUnlikeParts(concat))
+        setBits(concat, 32);
+    }
+  }
+};
+
+} // namespace
 } // namespace dx

@@ -19,6 +19,8 @@ bool needsSamples(mlir::func::FuncOp function);
 std::unique_ptr<mlir::Pass> createCalibrate(CalibrateOptions options, const Samples &samples,
                                             Progress progress);
 
+std::unique_ptr<mlir::Pass> createMeasureSensitivity(const Samples &samples, Progress progress);
+
 /// Teaches the ops of `npu` to quantize themselves.
 void registerQuantization(mlir::DialectRegistry &registry);
 

@@ -46,7 +46,96 @@ def Calibrate : Pass<"npu-calibrate", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"samples", "samples", "std::string", "", "A file or a folder of arrays">,
-    Option<"method", "method", "std::string", "\"mse\"", "minmax, ema or mse">];
+    Option<"method", "method", "std::string", "\"mse\"", "minmax, ema or mse">,
+    Option<"moments", "moments", "bool", "false", "Measure each channel's mean and variance">,
+    Option<"refine", "refine", "bool", "false",
+           "With moments, only start from the method's range: clip it, or give it room">,
+    Option<"channels", "channels", "bool", "false", "With moments, measure each channel's range">,
+    Option<"correlations", "correlations", "bool", "false",
+           "With moments, measure how each convolution's inputs vary together">];
+}
+
+def MeasureSensitivity : Pass<"npu-measure-sensitivity", "::mlir::func::FuncOp"> {
+  let summary = "Measures how much the outputs suffer from noise in each channel";
+  let description = [{
+    Runs the float function forwards and backwards on each sample. It needs the moments of npu-
+    calibrate, to weigh each output and each of its parts by its signal.
+  }];
+  let options = [Option<"samples", "samples", "std::string", "", "A file or a folder of arrays">];
+}
+
+def Promote : Pass<"npu-promote", "::mlir::func::FuncOp"> {
+  let summary = "Gives 16 bits to the tensors that take away most noise for a cycle";
+  let description = [{
+    Activations and weights both count. Noise comes from the model in noise.h, and cycles are
+    estimated.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"m1\"", "A built-in target, or a file">,
+    Option<"cycles", "cycles", "double", "1e30", "The most cycles to add">,
+    Option<"noiseShare", "noise-share", "double", "0", "Stop when this share of the noise is left">];
+}
+
+def PromoteAll : Pass<"npu-promote-all", "::mlir::func::FuncOp"> {
+  let summary = "Gives 16 bits to all that would have 8";
+  let description = [{
+    Pixels, whole numbers and a quantized model's own tensors keep their encodings.
+  }];
+}
+
+def FitMasks : Pass<"npu-fit-masks", "::mlir::func::FuncOp"> {
+  let summary = "Makes room for masks below the calibrated ranges";
+  let description = [{
+    Values that a mask may pass through get 16 bits, and enough range to take a logit out of its
+    softmax. Constant masks become that shallow.
+  }];
+}
+
+def SeparateParts : Pass<"npu-separate-parts", "::mlir::func::FuncOp"> {
+  let summary = "Lets the parts of a concatenated output keep their own scales";
+  let description = [{
+    With one range, boxes of 640 pixels would leave few steps for scores below 1. Where the parts
+    are not channels, and differ much, the output gets 32 bits.
+  }];
+}
+
+def ClipToReaders : Pass<"npu-clip-to-readers", "::mlir::func::FuncOp"> {
+  let summary = "Cuts from a range what its readers cannot see";
+  let description = [{
+    If only functions that level off read a value, as a sigmoid does, its range ends where they stop
+    changing.
+  }];
+}
+
+def ScaleChannels : Pass<"npu-scale-channels", "::mlir::func::FuncOp"> {
+  let summary = "Gives each channel its own range, as far as its readers' weights can bear";
+  let description = [{
+    This is equalisation and SmoothQuant in one, as the output stage scales each channel after its
+    function. Of a few choices for each tensor, it takes the one with the least noise from
+    activations and weights together.
+  }];
+}
+
+def CentreRanges : Pass<"npu-centre-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Makes each range of 8 bits symmetric";
+  let description = [{
+    For hardware whose activations have no zero point.
+  }];
+}
+
+def RoundWeights : Pass<"npu-round-weights", "::mlir::func::FuncOp"> {
+  let summary = "Rounds weights so that their errors cancel in the sums";
+  let description = [{
+    GPTQ, on the correlations of npu-calibrate. Short filters also try several scales. The integers
+    stay on the op until npu-quantize.
+  }];
+}
+
+def CorrectBias : Pass<"npu-correct-bias", "::mlir::func::FuncOp"> {
+  let summary = "Takes from each bias what rounding its weights adds to the mean";
+  let description = [{
+    It needs only the means of each convolution's input channels.
+  }];
 }
 
 def SplitTables : Pass<"npu-split-tables", "::mlir::func::FuncOp"> {

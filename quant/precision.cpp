@@ -12,6 +12,8 @@ namespace dx {
 
 namespace {
 
+constexpr int64_t kSmallInput = 4096;
+
 bool isProduct(Operation *op) { return isa<ConvOp, MatMulOp>(op); }
 
 /// Whether a matrix product reads the value as it is stored, and would pay for more bits.
@@ -65,6 +67,18 @@ bool isSteepFactor(Value value) {
   return stage && !stage.getFunction().asClamp() && bitsOf(originOf(stage.getInput())) == 32 &&
          llvm::all_of(value.getUsers(), llvm::IsaPred<BinaryOp, ReshapeOp, BroadcastOp>) &&
          !feedsProduct(value);
+}
+
+/// Whether rounding an input to 8 bits for its products would lose what a copy for them keeps:
+/// others read it too, as with a recurrent state, or it is small and its channels get mixed on the
+/// way.
+bool deservesCopy(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    if (!onlyPicks(user))
+      return !isProduct(user) && !isa<ConcatOp>(user);
+    return deservesCopy(user->getResult(0)) ||
+           (!sourceChannels(user) && product(shapeOf(user->getResult(0))) <= kSmallInput);
+  });
 }
 
 void widenWhereCheap(ArrayRef<Value> values) {
@@ -121,6 +135,9 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.replaceAllUsesWith(stage.getInput());
         stage.erase();
       }
+    for (Value input : getOperation().getArguments())
+      if (!narrowResults && !isOnHost(input.getType()) && !isPinned(input) && deservesCopy(input))
+        copyForProducts(input);
     for (Operation &op : getOperation().getOps()) {
       if (isProduct(&op) && narrowOperands)
         narrowOperandsOf(&op);

@@ -17,28 +17,37 @@ double spanOf(const Encoding &encoding) {
   return static_cast<double>(highestOf(encoding.storage) - lowestOf(encoding.storage));
 }
 
-/// The bias of a convolution's output stage, as amounts that are added to its sums.
-std::vector<double> biasesOf(ConvOp op) {
-  std::vector<double> biases(channelsOf(op));
-  if (auto user = op->hasOneUse() ? dyn_cast<PointwiseOp>(*op->user_begin()) : nullptr) {
-    Stage stage = Stage::of(user);
-    for (int64_t c = 0; c < channelsOf(op); ++c)
-      biases[c] = stage.scaleAt(c) == 0 ? 0 : stage.biasAt(c) / stage.scaleAt(c);
-  }
-  return biases;
+/// The most that the magnitudes of one filter add up to.
+double largestSumOf(const Weights &weights) {
+  int64_t depth = weights.integers.size() / weights.integers.size(0);
+  return withType(weights.integers.type(), [&]<class T>(T) {
+    auto filters =
+        Eigen::ArrayXX<T>::Map(weights.integers.data<T>(), depth, weights.integers.size(0));
+    return (filters.template cast<double>() - weights.encoding.zero(0))
+        .abs()
+        .colwise()
+        .sum()
+        .maxCoeff();
+  });
 }
 
 void quantize(ConvOp op, Quantizer &quantizer) {
   Encoding input = quantizer.stored(op.getInputMutable(), 8);
   if (input.storage == DType::I32)
     input = quantizer.storedNarrowly(op.getInputMutable());
-  Weights weights =
-      quantizeWeights(constantOf(op.getWeights()), op.getGroups(), input, biasesOf(op));
+  std::optional<Weights> attached = Weights::attachedTo(op);
+  Weights::detachFrom(op);
+  // Weights that were rounded for some ratios of scales need those very ratios.
+  if (attached && (!attached->input.isUniform() || !input.isUniform()))
+    quantizer.storeAs(op.getInputMutable(), input = attached->input);
+  Weights weights = attached ? *attached : nearestWeights(op, input);
   op.getWeightsMutable().assign(quantizer.constant(
       weights.integers, weights.encoding.type(op.getContext(), weights.integers.shape(), 0)));
-  quantizer.setAccumulator(
-      op, {.scales = weights.sumScales, .bound = weights.largestSum * spanOf(input)},
-      bytesOf(input.storage) + bytesOf(weights.integers.type()) > 2);
+  Meaning sums{.scales = weights.encoding.scales, .bound = largestSumOf(weights) * spanOf(input)};
+  double inputScale = *llvm::max_element(input.scales);
+  for (double &scale : sums.scales)
+    scale *= inputScale;
+  quantizer.setAccumulator(op, sums, bytesOf(input.storage) + bytesOf(weights.integers.type()) > 2);
 }
 
 void quantize(MatMulOp op, Quantizer &quantizer) {
@@ -133,15 +142,24 @@ void quantize(BinaryOp op, Quantizer &quantizer) {
     storeForComparison(op, quantizer);
     return quantizer.setAccumulator(op, {.scales = {1}, .bound = 1}, false);
   }
-  Encoding lhs = quantizer.storedUniformly(op.getLhsMutable());
-  Encoding rhs = quantizer.storedUniformly(op.getRhsMutable());
+  // A product passes its factors' scales on, but a command has one zero point for each.
+  auto stored = [&](OpOperand &side) {
+    Encoding own = quantizer.stored(side);
+    return op.getCombine() == Combine::Mul && llvm::all_equal(own.zeros)
+               ? own
+               : quantizer.storedUniformly(side);
+  };
+  Encoding lhs = stored(op.getLhsMutable());
+  Encoding rhs = stored(op.getRhsMutable());
   // An accumulator has 48 bits. Of two wide operands, a factor that is broadcast needs its own
   // more.
   if (op.getCombine() == Combine::Mul && lhs.storage == DType::I32 && rhs.storage == DType::I32) {
     bool onLeft = product(shapeOf(op.getLhs())) >= product(shapeOf(op.getRhs()));
     (onLeft ? lhs : rhs) = quantizer.storedNarrowly(op->getOpOperand(onLeft ? 0 : 1));
   }
-  Meaning result{.scales = {lhs.scale(0) * rhs.scale(0)}, .bound = spanOf(lhs) * spanOf(rhs)};
+  Meaning result{.bound = spanOf(lhs) * spanOf(rhs)};
+  for (int64_t c = 0; c < std::max(std::ssize(lhs.scales), std::ssize(rhs.scales)); ++c)
+    result.scales.push_back(lhs.scale(c) * rhs.scale(c));
   if (op.getCombine() != Combine::Mul) {
     // The others need one scale, and 16 bits hold both operands with little loss.
     Range both =

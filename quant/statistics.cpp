@@ -1,7 +1,7 @@
 #include "quant/statistics.h"
 
 #include "dialects/npu/annotations.h"
-#include "kernels/real.h"
+
 #include "support/error.h"
 
 #include <bit>
@@ -29,7 +29,7 @@ RangeMethod parseRangeMethod(const std::string &name) {
   return rangeMethods().at(name);
 }
 
-static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tensor) {
+void Observation::countValues(const Tensor &tensor) {
   std::vector<uint32_t> counts(kBins);
   for (auto [index, value] : llvm::enumerate(tensor.values<float>())) {
     uint32_t bin = std::bit_cast<uint32_t>(value) >> kDroppedBits;
@@ -37,11 +37,9 @@ static std::vector<std::pair<uint16_t, int64_t>> histogramOf(const Tensor &tenso
     // small.
     ++counts[bin == 0 ? index % 8 : bin];
   }
-  std::vector<std::pair<uint16_t, int64_t>> histogram;
   for (auto [bin, count] : llvm::enumerate(counts))
     if (count > 0)
       histogram.emplace_back(bin, count);
-  return histogram;
 }
 
 /// Of the values that are not masked, on either side. Nothing if all are.
@@ -53,8 +51,9 @@ static std::optional<Range> unmaskedRange(const Tensor &tensor) {
   return range;
 }
 
-Observation Observation::of(const Tensor &tensor, RangeMethod method, int maskedSide) {
-  auto [low, high, hasNan] = kernels::real::extremesOf(tensor);
+Observation Observation::of(const Tensor &tensor, kernels::real::Extremes extremes,
+                            int maskedSide) {
+  auto [low, high, hasNan] = extremes;
   Observation result{{low, high}};
   Range &range = result.range;
   if (auto rest = range.magnitude() > -npu::kMasked ? unmaskedRange(tensor) : std::nullopt) {
@@ -64,8 +63,7 @@ Observation Observation::of(const Tensor &tensor, RangeMethod method, int masked
     range = {maskedSide < 0 ? rest->low : low, maskedSide > 0 ? rest->high : high};
   }
   result.finite = !hasNan && std::isfinite(range.width());
-  if (method == RangeMethod::Mse)
-    result.histogram = histogramOf(tensor);
+
   return result;
 }
 
@@ -80,8 +78,8 @@ void Statistics::add(const Observation &observation) {
     histogram_[bin] += count;
 }
 
-double Statistics::squaredError(Range range, int bits) const {
-  double step = (std::max(range.high, 0.0) - std::min(range.low, 0.0)) / (std::ldexp(1, bits) - 1);
+double Statistics::squaredError(Range range, double clipWeight) const {
+  double step = (std::max(range.high, 0.0) - std::min(range.low, 0.0)) / 255;
   double error = 0;
   for (auto [bin, count] : histogram_) {
     double middle =
@@ -90,30 +88,30 @@ double Statistics::squaredError(Range range, int bits) const {
     double clipped = value - std::clamp(value, range.low, range.high);
     // Zero is exact, so a value near it errs by no more than its own size.
     error += static_cast<double>(count) *
-             (clipped * clipped + std::min(step * step / 12, value * value));
+             (clipWeight * clipped * clipped + std::min(step * step / 12, value * value));
   }
   return error;
 }
 
-Range Statistics::leastSquaredError(int bits) const {
+Range Statistics::search(Range start, double clipWeight) const {
   constexpr int candidates = 48;
-  Range best = extremes_;
-  double least = squaredError(best, bits);
+  Range best = start;
+  double least = squaredError(best, clipWeight);
   for (double Range::*end : {&Range::high, &Range::low, &Range::high})
     for (int i = 0; i < candidates && extremes_.*end != 0; ++i) {
       Range range = best;
       range.*end = extremes_.*end * std::exp2(-i / 16.0);
-      double error = range.low <= range.high ? squaredError(range, bits) : least;
+      double error = range.low <= range.high ? squaredError(range, clipWeight) : least;
       if (error < least)
         std::tie(best, least) = std::pair(range, error);
     }
   return best;
 }
 
-Range Statistics::choose(RangeMethod method, int bits) const {
+Range Statistics::choose(RangeMethod method) const {
   if (method == RangeMethod::MinMax)
     return extremes_;
-  return method == RangeMethod::Ema ? average_ : leastSquaredError(bits);
+  return method == RangeMethod::Ema ? average_ : search(extremes_, 1);
 }
 
 } // namespace dx

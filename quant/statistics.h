@@ -1,6 +1,8 @@
 // What calibration remembers of a tensor, and the range that each method draws from it.
 #pragma once
 
+#include "kernels/real.h"
+#include "quant/range.h"
 #include "support/tensor.h"
 
 #include <map>
@@ -13,15 +15,6 @@ const std::map<std::string, RangeMethod> &rangeMethods();
 /// Throws, with the choices, if `name` is none.
 RangeMethod parseRangeMethod(const std::string &name);
 
-struct Range {
-  double low = 0;
-  double high = 0;
-
-  Range with(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
-  double width() const { return high - low; }
-  double magnitude() const { return std::max(-low, high); }
-};
-
 /// One tensor of one sample.
 struct Observation {
   Range range;
@@ -32,18 +25,22 @@ struct Observation {
   std::vector<std::pair<uint16_t, int64_t>> histogram;
 
   /// Masked values do not count on `maskedSide`, -1 or 1, if there are any others.
-  static Observation of(const Tensor &tensor, RangeMethod method, int maskedSide);
+  static Observation of(const Tensor &tensor, kernels::real::Extremes extremes, int maskedSide);
+  void countValues(const Tensor &tensor);
 };
 
 class Statistics {
 public:
   /// Samples must come in their order, on which a moving average depends.
   void add(const Observation &observation);
-  Range choose(RangeMethod method, int bits) const;
+  /// For 8 bits. Mse needs histograms.
+  Range choose(RangeMethod method) const;
+  /// The range with the least squared error, searched from `start`. Clipping counts `clipWeight`
+  /// times.
+  Range search(Range start, double clipWeight) const;
 
 private:
-  double squaredError(Range range, int bits) const;
-  Range leastSquaredError(int bits) const;
+  double squaredError(Range range, double clipWeight) const;
 
   int64_t samples_ = 0;
   Range extremes_;

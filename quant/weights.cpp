@@ -1,14 +1,21 @@
 #include "quant/weights.h"
 
+#include "dialects/npu/builder.h"
+#include "quant/encodings.h"
 #include "support/error.h"
 #include "support/parallel.h"
 
-#include <Eigen/Core>
+using namespace mlir;
+using namespace dx::npu;
 
 namespace dx {
 namespace {
 
-constexpr int kLargestWeight = 127;
+constexpr llvm::StringLiteral kIntegers = "npu.integers";
+constexpr llvm::StringLiteral kIntegersType = "npu.integers_type";
+constexpr llvm::StringLiteral kInputType = "npu.input_type";
+constexpr llvm::StringLiteral kExact = "npu.exact";
+
 /// A bias and a sum each stay below this, so that together they fit 32 bits.
 constexpr double kAccumulatorLimit = 0x1p30;
 
@@ -56,64 +63,154 @@ int stepsOnGrid(std::pair<int, int> grid, int low, int high) {
   return steps * times;
 }
 
+/// For each filter, how far its output stage moves its sums.
+std::vector<double> offsetsOf(ConvOp op) {
+  std::vector<double> offsets(channelsOf(op));
+  auto user = op->hasOneUse() ? dyn_cast<PointwiseOp>(*op->user_begin()) : nullptr;
+  if (!user)
+    return offsets;
+  // Fine weights make the sums long, and then a zero point or a table's centre counts too.
+  bool isWide = bitsOf(op.getWeights()) > 8;
+  double centre =
+      isWide ? annotatedRange(op).value_or(annotatedRange(user).value_or(Range())).magnitude() : 0;
+  Stage stage = Stage::of(user);
+  for (int64_t c = 0; c < channelsOf(op); ++c)
+    offsets[c] = stage.scaleAt(c) == 0 ? 0 : std::abs(stage.biasAt(c) / stage.scaleAt(c)) + centre;
+  return offsets;
+}
+
+class NearestRounding {
+public:
+  NearestRounding(ConvOp conv, const Encoding &input)
+      : conv_(conv), weights_(constantOf(conv.getWeights())), result_{.input = input},
+        ratios_(result_.ratios(channelsOf(conv.getInput()))),
+        perGroup_(weights_.size(0) / conv.getGroups()), filters_(weights_.size(0)) {}
+
+  Weights run() {
+    surveyFilters();
+    // A command has one zero point for its weights. Grids that it cannot bring within a byte take
+    // two, unless 8 bits are asked for.
+    std::optional<std::pair<int, int>> span = sharedSpan(filters_);
+    int bits = bitsOf(conv_.getWeights());
+    bool overflows = span && span->second - span->first > UINT8_MAX;
+    if (overflows && !isPinned(conv_.getWeights()))
+      bits = 16;
+    else if (overflows && bits == 8)
+      span.reset();
+    DType storage = bits > 8 ? DType::I16 : DType::I8;
+    int zero =
+        span && bits == 8 ? std::clamp(0, INT8_MIN - span->first, INT8_MAX - span->second) : 0;
+    result_.integers = Tensor(storage, weights_.shape());
+    result_.encoding = {storage, std::vector<double>(filters_.size()),
+                        std::vector(filters_.size(), zero)};
+    std::atomic<bool> isExact = span.has_value();
+    parallelFor(std::ssize(filters_), [&](int64_t c, int) {
+      const Filter &filter = filters_[c];
+      int steps = span
+                      ? stepsOnGrid(filter.grid.value(), static_cast<int>(lowestOf(storage)) - zero,
+                                    static_cast<int>(highestOf(storage)) - zero)
+                  : bits > 8 ? kLargestWideWeight
+                             : kLargestWeight;
+      if (zero == 0 && filter.finestScale > double{filter.largest} / steps && filter.largest > 0)
+        isExact = false;
+      round(c, static_cast<float>(
+                   std::max({double{filter.largest} / steps, filter.finestScale, 1e-30})));
+    });
+    result_.isExact = isExact;
+    return result_;
+  }
+
+private:
+  Eigen::ArrayXf rowOf(int64_t c) const {
+    int64_t inputs = weights_.channels();
+    int64_t depth = weights_.size() / weights_.size(0);
+    Eigen::Map<Eigen::ArrayXXf> taps(weights_.data<float>() + c * depth, inputs, depth / inputs);
+    Eigen::ArrayXf row(depth);
+    Eigen::Map<Eigen::ArrayXXf>(row.data(), inputs, depth / inputs) =
+        taps.colwise() * ratios_.segment(c / perGroup_ * inputs, inputs);
+    return row;
+  }
+
+  void surveyFilters() {
+    std::vector<double> offsets = offsetsOf(conv_);
+    double inputScale = *llvm::max_element(result_.input.scales);
+    parallelFor(std::ssize(filters_), [&](int64_t c, int) {
+      Eigen::ArrayXf row = rowOf(c);
+      double total = row.abs().sum();
+      if (!std::isfinite(total + offsets[c]))
+        throw Error("its weights are infinite or not numbers", "", "export the model again");
+      float largest = row.abs().maxCoeff();
+      filters_[c] = {std::max(offsets[c] / inputScale, total * 255) / kAccumulatorLimit, largest,
+                     findGrid(row, largest)};
+    });
+  }
+
+  void round(int64_t c, float scale) {
+    Eigen::ArrayXf row = (rowOf(c) / scale).rint() + static_cast<float>(result_.encoding.zeros[c]);
+    withType(result_.integers.type(), [&]<class T>(T) {
+      Eigen::ArrayX<T>::Map(result_.integers.data<T>() + c * row.size(), row.size()) =
+          row.cast<T>();
+    });
+    result_.encoding.scales[c] = scale;
+  }
+
+  ConvOp conv_;
+  Tensor weights_;
+  Weights result_;
+  Eigen::ArrayXf ratios_;
+  int64_t perGroup_;
+  std::vector<Filter> filters_;
+};
+
 } // namespace
 
-Weights quantizeWeights(const Tensor &weights, int64_t groups, const npu::Encoding &input,
-                        llvm::ArrayRef<double> biases) {
-  int64_t outputs = weights.size(0);
-  int64_t inputs = weights.channels();
-  int64_t depth = weights.size() / outputs;
-  // Weights absorb the ratios between their input channels' scales.
-  double inputScale = *llvm::max_element(input.scales);
-  Eigen::ArrayXf ratios = Eigen::ArrayXf::NullaryExpr(groups * inputs, [&](Eigen::Index c) {
-    return static_cast<float>(input.scale(c) / inputScale);
-  });
-  auto rowOf = [&](int64_t c) -> Eigen::ArrayXf {
-    Eigen::Map<Eigen::ArrayXXf> taps(weights.data<float>() + c * depth, inputs, depth / inputs);
-    Eigen::ArrayXXf scaled =
-        taps.colwise() * ratios.segment(c / (outputs / groups) * inputs, inputs);
-    return scaled.reshaped();
+Eigen::ArrayXf Weights::ratios(int64_t channels) const {
+  double largest = *llvm::max_element(input.scales);
+  return Eigen::ArrayXf::NullaryExpr(
+      channels, [&](int64_t c) { return static_cast<float>(input.scale(c) / largest); });
+}
+
+void Weights::attachTo(ConvOp conv) const {
+  MLIRContext *context = conv.getContext();
+  conv->setAttr(kIntegers, attributeOf(context, integers));
+  conv->setAttr(kIntegersType, TypeAttr::get(encoding.type(context, integers.shape(), 0)));
+  conv->setAttr(kInputType, TypeAttr::get(input.type(context, shapeOf(conv.getInput()))));
+  conv->setAttr(kExact, BoolAttr::get(context, isExact));
+}
+
+std::optional<Weights> Weights::attachedTo(ConvOp conv) {
+  auto integers = conv->getAttrOfType<ElementsAttr>(kIntegers);
+  if (!integers)
+    return std::nullopt;
+  auto encoding = [&](StringRef name) {
+    return Encoding::of(conv->getAttrOfType<TypeAttr>(name).getValue());
   };
+  return Weights{tensorOf(integers), encoding(kIntegersType), encoding(kInputType),
+                 conv->getAttrOfType<BoolAttr>(kExact).getValue()};
+}
 
-  std::vector<Filter> filters(outputs);
-  parallelFor(outputs, [&](int64_t c, int) {
-    Eigen::ArrayXf row = rowOf(c);
-    double total = row.abs().sum();
-    if (!std::isfinite(total + biases[c]))
-      throw Error("its weights are infinite or not numbers", "", "export the model again");
-    float largest = row.abs().maxCoeff();
-    filters[c] = {std::max(std::abs(biases[c]) / inputScale, total * 255) / kAccumulatorLimit,
-                  largest, findGrid(row, largest)};
-  });
+void Weights::detachFrom(ConvOp conv) {
+  for (StringRef name : {kIntegers, kIntegersType, kInputType, kExact})
+    conv->removeAttr(name);
+}
 
-  // A command has one zero point for its weights. Grids that it cannot bring within a byte take
-  // two.
-  std::optional<std::pair<int, int>> span = sharedSpan(filters);
-  bool wide = span && span->second - span->first > UINT8_MAX;
-  DType storage = wide ? DType::I16 : DType::I8;
-  int zero = span && !wide ? std::clamp(0, INT8_MIN - span->first, INT8_MAX - span->second) : 0;
-  Weights result{Tensor(storage, weights.shape()),
-                 {storage, std::vector<double>(outputs), std::vector<int32_t>(outputs, zero)},
-                 std::vector<double>(outputs)};
-  std::vector<double> sums(outputs);
-  parallelFor(outputs, [&](int64_t c, int) {
-    const Filter &filter = filters[c];
-    int steps = span ? stepsOnGrid(filter.grid.value(), static_cast<int>(lowestOf(storage)) - zero,
-                                   static_cast<int>(highestOf(storage)) - zero)
-                     : kLargestWeight;
-    auto scale =
-        static_cast<float>(std::max({double{filter.largest} / steps, filter.finestScale, 1e-30}));
-    Eigen::ArrayXf row = (rowOf(c) / scale).rint();
-    sums[c] = row.abs().sum();
-    row += static_cast<float>(zero);
-    result.integers.reshape({outputs, depth})
-        .slice(0, c, 1)
-        .assign(Tensor(DType::F32, Layout::rowMajor({depth}), row.data()).cast(storage));
-    result.encoding.scales[c] = scale;
-    result.sumScales[c] = scale * inputScale;
+bool hasExactWeights(ConvOp conv) {
+  Tensor weights = constantOf(conv.getWeights());
+  return llvm::all_of(llvm::seq(weights.size(0)), [&](int64_t c) {
+    Eigen::ArrayXf row = arrayOf(weights.slice(0, c, 1));
+    return findGrid(row, row.abs().maxCoeff()).has_value();
   });
-  result.largestSum = *llvm::max_element(sums);
-  return result;
+}
+
+Weights nearestWeights(ConvOp conv, const Encoding &input) {
+  return NearestRounding(conv, input).run();
+}
+
+std::optional<Weights> plannedWeights(ConvOp conv) {
+  if (std::optional<Weights> attached = Weights::attachedTo(conv))
+    return attached;
+  std::optional<Encoding> input = plannedEncoding(conv.getInput());
+  return input ? std::optional(nearestWeights(conv, *input)) : std::nullopt;
 }
 
 } // namespace dx

@@ -1,23 +1,38 @@
 #pragma once
 
 #include "dialects/npu/types.h"
+#include "quant/measures.h"
 
 namespace dx {
 
-/// A convolution's weights as integers.
+constexpr int kLargestWeight = 127;
+/// Of 16 bits. More steps would hardly be noticed, and would leave a bias no room in its offset.
+constexpr int kLargestWideWeight = 2047;
+
+/// A convolution's weights as integers. They absorb the ratios between their input's scales:
+/// `weight * ratio of its input channel = (integer - zero) * scale of its filter`.
 struct Weights {
   Tensor integers;
-  /// With a scale for each filter.
   npu::Encoding encoding;
-  /// What one step of each filter's accumulator stands for.
-  std::vector<double> sumScales;
-  /// The most that the magnitudes of one filter add up to.
-  double largestSum = 0;
+  npu::Encoding input;
+  /// Whether they lay on a grid, and were not rounded at all.
+  bool isExact = false;
+
+  /// For each input channel, its scale over the largest.
+  Eigen::ArrayXf ratios(int64_t channels) const;
+  /// Leaves them on the float op, for the quantizer.
+  void attachTo(npu::ConvOp conv) const;
+  static std::optional<Weights> attachedTo(npu::ConvOp conv);
+  static void detachFrom(npu::ConvOp conv);
 };
 
-/// Weights that were quantized before keep their exact values. Others are rounded to 8 bits,
-/// symmetrically. `biases` are added to the sums, and must fit their accumulators.
-Weights quantizeWeights(const Tensor &weights, int64_t groups, const npu::Encoding &input,
-                        llvm::ArrayRef<double> biases);
+/// Whether each filter lies on a grid of 8 bits, as after an earlier quantization.
+bool hasExactWeights(npu::ConvOp conv);
+
+/// Rounded symmetrically, or kept exactly if they lie on a grid. Each bias fits its accumulator.
+Weights nearestWeights(npu::ConvOp conv, const npu::Encoding &input);
+
+/// Those that are attached, or else the nearest. Nothing if the input's encoding is not known yet.
+std::optional<Weights> plannedWeights(npu::ConvOp conv);
 
 } // namespace dx

@@ -1,12 +1,4 @@
-foreach(name target program)
-  add_custom_command(OUTPUT ${name}.pb.cc ${name}.pb.h
-    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}
-            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
-    DEPENDS target.proto program.proto)
-endforeach()
-add_library(dx_protos STATIC target.pb.cc program.pb.cc)
-target_include_directories(dx_protos SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
-target_link_libraries(dx_protos PUBLIC protobuf::libprotobuf)
+dx_protos(protos target program)
 
 # The built-in targets are compiled in as text, and read as a user's file is.
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.textproto)

@@ -4,6 +4,7 @@
 #include "driver/cli/progress.h"
 #include "driver/cli/report.h"
 #include "driver/presets.h"
+#include "runtime/spelling.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -14,12 +15,22 @@
 
 DEFINE_string(model_path, "", "the ONNX model");
 DEFINE_string(config_path, "", "a JSON config, with the samples and their preprocessing");
-DEFINE_string(output_dir, "", "the folder to write in");
+DEFINE_string(output_dir, "", "the folder to write in, or the file for a table");
 DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
 DEFINE_int32(opt_level, 1, "0 to compile faster, or 1");
 DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of the config's");
 DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
 DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
+DEFINE_bool(bare_calibration, false, "take the calibration method's ranges, and improve nothing");
+DEFINE_string(skip_methods, "",
+              "any of ranges, clipping, channels, rounding and bias, with commas");
+DEFINE_string(precision, "", "int8, int16, or auto for 16 bits where they help most");
+DEFINE_string(precision_budget, "10", "the cycles that 16 bits may add, in percent");
+DEFINE_string(calibration_table, "", "a table from 'calibrate', in place of samples");
+DEFINE_string(precisions_from, "", "a table from 'calibrate', for its precisions alone");
+DEFINE_bool(export_qdq, false, "also write the model with QuantizeLinear and DequantizeLinear");
+DEFINE_string(qdq_profile, "", "int8 or int8-symmetric: quantize and export for other hardware");
+DEFINE_string(enhanced_scheme, "", "any of DX-COM's schemes selects --opt_level 1");
 DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
 DEFINE_bool(random_calibration, false, "use no samples; the program is then for timing only");
 DEFINE_string(preprocess, "", "imagenet, yolo or yolox: a preset for images, written out to edit");
@@ -38,6 +49,12 @@ DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 
 DEFINE_validator(calibration_num, [](const char *, int32_t count) { return count >= 0; });
 DEFINE_validator(calibration_method, [](const char *, const std::string &name) {
   return name.empty() || llvm::is_contained(dx::Config::methods(), name);
+});
+DEFINE_validator(precision, [](const char *, const std::string &name) {
+  return name.empty() || dx::Recipe::precisions().contains(name);
+});
+DEFINE_validator(qdq_profile, [](const char *, const std::string &name) {
+  return name.empty() || dx::Recipe::profiles().contains(name);
 });
 DEFINE_validator(preprocess, [](const char *, const std::string &name) {
   return name.empty() || dx::isPreset(name);
@@ -84,33 +101,85 @@ Config givenConfig() {
   return config;
 }
 
-/// Compiles, and adds to `log` what it tells the user.
-void compileAndLog(const Arguments &arguments, std::string &log) {
-  auto note = [&](const std::string &text) {
-    std::string line = std::format("note: {}\n", text);
-    std::cerr << line;
-    log += line;
+Recipe givenRecipe() {
+  Recipe recipe;
+  if (!FLAGS_precision.empty())
+    recipe.precision = Recipe::precisions().at(FLAGS_precision);
+  if (!FLAGS_qdq_profile.empty())
+    recipe.profile = Recipe::profiles().at(FLAGS_qdq_profile);
+  if (!llvm::to_float(llvm::StringRef(FLAGS_precision_budget).rtrim('%'), recipe.budget) ||
+      !std::isfinite(recipe.budget) || recipe.budget < 0)
+    throw UsageError(std::format("--precision_budget cannot be '{}'", FLAGS_precision_budget), "",
+                     "give a percentage, such as 25");
+  for (const std::string &name :
+       FLAGS_bare_calibration ? keysOf(Recipe::methods()) : listOf(FLAGS_skip_methods)) {
+    if (!Recipe::methods().contains(name))
+      throw UsageError(std::format("--skip_methods has no '{}'", name), "",
+                       suggestion(name, keysOf(Recipe::methods())));
+    recipe.skipped.insert(Recipe::methods().at(name));
+  }
+  if (!FLAGS_precisions_from.empty() &&
+      !(FLAGS_precision + FLAGS_qdq_profile + FLAGS_calibration_table).empty())
+    throw UsageError("--precisions_from already says which tensors have 16 bits", "",
+                     "leave out --precision, --qdq_profile and --calibration_table");
+  if (!FLAGS_qdq_profile.empty() && !FLAGS_precision.empty() && FLAGS_precision != "int8")
+    throw UsageError("a --qdq_profile has only 8 bits", "", "leave out --precision");
+  return recipe;
+}
+
+/// What the user is told also goes to `log`.
+CompileOptions givenOptions(const Arguments &arguments, std::string &log) {
+  auto teller = [&log](const char *kind) {
+    return [&log, kind](const std::string &text) {
+      std::string line = std::format("{}: {}\n", kind, text);
+      std::cerr << line;
+      log += line;
+    };
   };
-  llvm::for_each(arguments.notes, note);
+  llvm::for_each(arguments.notes, teller("note"));
   Config config = givenConfig();
-  llvm::for_each(config.notes, note);
+  llvm::for_each(config.notes, teller("note"));
+  bool enhanced = config.enhanced || !FLAGS_enhanced_scheme.empty();
+  if (enhanced && FLAGS_opt_level == 0)
+    teller("note")("'enhanced_scheme' selects --opt_level 1");
+  return {.model = FLAGS_model_path,
+          .outputFolder = FLAGS_output_dir,
+          .config = config,
+          .target = FLAGS_target,
+          .optLevel = enhanced ? 1 : FLAGS_opt_level,
+          .recipe = givenRecipe(),
+          .table = FLAGS_calibration_table,
+          .precisionsFrom = FLAGS_precisions_from,
+          .exportQdq = FLAGS_export_qdq || !FLAGS_qdq_profile.empty(),
+          .randomCalibration = FLAGS_random_calibration,
+          .dumpFolder = FLAGS_dump_ir,
+          .progress = progressBar(),
+          .preset = FLAGS_preprocess,
+          .inputNodes = listOf(FLAGS_compile_input_nodes),
+          .outputNodes = listOf(FLAGS_compile_output_nodes),
+          .aggressivePartitioning = FLAGS_aggressive_partitioning,
+          .portable = FLAGS_float64_calibration,
+          .note = teller("note"),
+          .warn = teller("warning")};
+}
+
+void compileAndLog(const Arguments &arguments, std::string &log) {
   ThreadLimit threads(FLAGS_threads);
-  Report report = reportOf(compile({.model = FLAGS_model_path,
-                                    .outputFolder = FLAGS_output_dir,
-                                    .config = config,
-                                    .target = FLAGS_target,
-                                    .optLevel = FLAGS_opt_level,
-                                    .randomCalibration = FLAGS_random_calibration,
-                                    .dumpFolder = FLAGS_dump_ir,
-                                    .progress = progressBar(),
-                                    .preset = FLAGS_preprocess,
-                                    .inputNodes = listOf(FLAGS_compile_input_nodes),
-                                    .outputNodes = listOf(FLAGS_compile_output_nodes),
-                                    .aggressivePartitioning = FLAGS_aggressive_partitioning,
-                                    .portable = FLAGS_float64_calibration,
-                                    .note = note}));
+  Report report = reportOf(compile(givenOptions(arguments, log)));
   print(report);
   log += report.text;
+}
+
+int runCalibrate(const Arguments &arguments) {
+  if (FLAGS_float64_calibration)
+    restartWithPortableLibm("calibrate", arguments.words);
+  ThreadLimit threads(FLAGS_threads);
+  std::string log;
+  CompileOptions options = givenOptions(arguments, log);
+  Path table = FLAGS_output_dir;
+  options.outputFolder = table.parent_path();
+  print(reportOf(calibrate(options, table), table));
+  return 0;
 }
 
 int runCompile(const Arguments &arguments) {
@@ -163,12 +232,41 @@ int runInspect(const Arguments &arguments) {
   return 0;
 }
 
+/// Those that `compile` and `calibrate` share, and then a command's own.
+std::vector<std::string> quantizingFlags(llvm::ArrayRef<std::string> own) {
+  std::vector<std::string> flags = {"config_path",
+                                    "target",
+                                    "opt_level",
+                                    "precision",
+                                    "precision_budget",
+                                    "precisions_from",
+                                    "qdq_profile",
+                                    "calibration_data",
+                                    "calibration_method",
+                                    "calibration_num",
+                                    "bare_calibration",
+                                    "skip_methods",
+                                    "enhanced_scheme",
+                                    "input_shape",
+                                    "random_calibration",
+                                    "preprocess",
+                                    "compile_input_nodes",
+                                    "compile_output_nodes",
+                                    "aggressive_partitioning",
+                                    "float64_calibration",
+                                    "dump_ir",
+                                    "threads",
+                                    "json"};
+  llvm::append_range(flags, own);
+  return flags;
+}
+
 std::vector<IgnoredFlag> ignoredCompileFlags() {
   return {{"checkpoint", true, "there is nothing to resume, so give the model and its config"},
-          {"enhanced_scheme", true, "DX-COM's DXQ schemes are not published"},
+
           {"export_html", false, "no HTML report is written yet"},
           {"jobs", true, "--threads limits the threads"},
-          {"quant_diagnosis", false, "'dx_com validate' measures the error of quantization"},
+          {"quant_diagnosis", false, "'dx_com validate --layers' gives each layer's error"},
           {"shrink", false, "a program holds no debugging data"},
           {"use_gpu", false, "calibration runs on the CPU"},
           {"use_q_pro", false, "DX-COM's DXQ schemes are not published"},
@@ -185,19 +283,27 @@ void print(const Report &report) {
 }
 
 const std::vector<Subcommand> &subcommands() {
+  static const std::map<std::string, std::string> kDxComNames = {
+      {"dataset_path", "calibration_data"}, {"recalibration_method", "calibration_method"}};
   static const std::vector<Subcommand> commands = {
       {"compile",
        "-m MODEL.onnx [-c CONFIG.json] -o DIR [flags]",
        "Quantize a model, and write its program and its integer module",
        "",
        {"model_path", "output_dir"},
-       {"config_path", "target", "opt_level", "calibration_data", "calibration_method",
-        "calibration_num", "input_shape", "random_calibration", "preprocess", "compile_input_nodes",
-        "compile_output_nodes", "aggressive_partitioning", "float64_calibration", "gen_log",
-        "dump_ir", "threads", "json"},
+       quantizingFlags({"calibration_table", "export_qdq", "gen_log"}),
        runCompile,
        ignoredCompileFlags(),
-       {{"dataset_path", "calibration_data"}, {"recalibration_method", "calibration_method"}}},
+       kDxComNames},
+      {"calibrate",
+       "-m MODEL.onnx [-c CONFIG.json] -o TABLE [flags]",
+       "Write a table of ranges and precisions, to edit and to compile from",
+       "",
+       {"model_path", "output_dir"},
+       quantizingFlags({}),
+       runCalibrate,
+       {},
+       kDxComNames},
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",
        "Run a program for its outputs and its cycles, or an ONNX model's float module",

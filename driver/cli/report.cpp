@@ -1,5 +1,6 @@
 #include "driver/cli/report.h"
 
+#include "quant/calibration_table.h"
 #include "support/error.h"
 #include "targets/register_map.h"
 
@@ -120,18 +121,46 @@ void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs) {
   }
 }
 
+static void addCalibration(Report &report, const CompileResult &result) {
+  report.json.update({{"samples", result.samples},
+                      {"calibration_method", result.method},
+                      {"checked_samples", result.checkedSamples},
+                      {"random_calibration", result.randomCalibration}});
+  std::string checked = result.checkedSamples > 0
+                            ? std::format(", and checked on {} of them", result.checkedSamples)
+                            : "";
+  addLine(report, "Calibration",
+          result.samples == 0 ? "not needed"
+                              : std::format("on {}{}", counted(result.samples, "sample"), checked));
+  addOutputs(report, result.outputs);
+}
+
 Report reportOf(const CompileResult &result) {
-  Report report{.json = {{"program", result.program},
-                         {"module", result.module},
-                         {"samples", result.samples},
-                         {"calibration_method", result.method}}};
+  Report report{.json = {{"program", result.program}, {"module", result.module}}};
   addLine(report, "Compiled",
           std::format("{} and {}", result.program.string(), result.module.filename().string()));
-  addLine(report, "Calibration",
-          result.samples == 0
-              ? "not needed"
-              : std::format("{} on {}", result.method, counted(result.samples, "sample")));
+  if (!result.qdq.empty()) {
+    addLine(report, "Exported", result.qdq.string());
+    report.json["qdq"] = result.qdq;
+  }
+  addCalibration(report, result);
+  if (result.plainCycles > 0) {
+    double added = 100.0 * static_cast<double>(result.performance.cycles - result.plainCycles) /
+                   static_cast<double>(result.plainCycles);
+    addLine(report, "Precision",
+            std::format("16 bits add {:.1f}% to the cycles, and take part in {:.1f}% of the MACs",
+                        added, 100 * result.performance.int16MacShare));
+    report.json["precision_cycles_percent"] = added;
+  }
   addPerformance(report, result.performance);
+  return report;
+}
+
+Report reportOf(const CompileResult &result, const Path &table) {
+  Report report{.json = {{"table", table}, {"statistics", statisticsBeside(table)}}};
+  addLine(report, "Calibrated",
+          std::format("{} and {}", table.string(), statisticsBeside(table).filename().string()));
+  addCalibration(report, result);
   return report;
 }
 

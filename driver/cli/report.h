@@ -25,6 +25,7 @@ void addPerformance(Report &report, const Performance &run);
 void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs);
 
 Report reportOf(const CompileResult &result);
+Report reportOf(const CompileResult &result, const Path &table);
 Report reportOf(const SimulateResult &result, const Path &folder);
 
 Report reportOf(const ProgramSummary &summary);

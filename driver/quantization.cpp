@@ -1,0 +1,208 @@
+#include "driver/quantization.h"
+
+#include "dialects/npu/annotations.h"
+#include "driver/mixed_precision.h"
+#include "frontend/ppu.h"
+#include "quant/tune.h"
+#include "support/error.h"
+
+using namespace mlir;
+
+namespace dx {
+
+using Method = Recipe::Method;
+using Precision = Recipe::Precision;
+
+#define kSamplesForSensitivity int64_t(TUNE("SENS", 8))
+static constexpr int64_t kSamplesForCheck = 8;
+/// Below this, users are told what to do.
+static constexpr double kGoodDb = 20;
+
+static Recipe recipeFor(const CompileOptions &options) {
+  Recipe recipe = options.recipe;
+  if (options.optLevel == 0 || options.randomCalibration)
+    recipe.skipped.insert(Method::Rounding);
+  if (recipe.profile == Recipe::Profile::None)
+    return recipe;
+
+  recipe.precision = Precision::Int8;
+  recipe.skipped.insert({Method::Channels, Method::Clipping});
+  return recipe;
+}
+
+Quantization::Quantization(Source &source, const CompileOptions &options, CompileResult &result)
+    : source_(source), options_(options), result_(result), recipe_(recipeFor(options)),
+      real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
+            options.dumpFolder),
+      weightsHash_(weightsHashOf(real_.function())) {
+  if (!options.table.empty())
+    readTable();
+  runFloatPasses();
+  choosePrecisionsFirst();
+  if (given_)
+    concerning(options.table.string(), [&] { given_->apply(real_.function()); });
+  else if (needsSamples(real_.function()))
+    calibrate();
+  makeInteger();
+  // A filter's records have no places to compare.
+  if (samples_ && !options.randomCalibration && !source.ppu())
+    check();
+}
+
+/// The table's own recipe holds, since its ranges and precisions were chosen for it.
+void Quantization::readTable() {
+  const CalibrationTable &table = given_.emplace(CalibrationTable::read(options_.table, true));
+  if (table.table.weights_hash() != weightsHash_)
+    throw Error(std::format("'{}' was made for other weights", options_.table.string()),
+                "the model was trained again, or is cut or shaped otherwise",
+                "calibrate again; --precisions_from keeps the table's precisions");
+  const proto::CalibrationStatistics &made = table.statistics;
+  Recipe recipe;
+  for (const auto &[name, precision] : Recipe::precisions())
+    recipe.precision = name == made.precision() ? precision : recipe.precision;
+  for (const auto &[name, profile] : Recipe::profiles())
+    recipe.profile = name == made.qdq_profile() ? profile : recipe.profile;
+  for (const auto &[name, method] : Recipe::methods())
+    if (llvm::is_contained(made.skipped_methods(), name) ||
+        options_.recipe.skipped.contains(method))
+      recipe.skipped.insert(method);
+  if ((recipe_.precision && recipe_.precision != recipe.precision) ||
+      (recipe_.profile != Recipe::Profile::None && recipe_.profile != recipe.profile))
+    throw Error(std::format("'{}' was made with another --precision or --qdq_profile",
+                            options_.table.string()),
+                "", "give those flags to 'dx_com calibrate', or edit the table's bits");
+  recipe_ = recipe;
+  result_.method = made.method();
+  result_.samples = made.samples();
+  result_.randomCalibration = made.random_calibration();
+}
+
+void Quantization::runFloatPasses() {
+  if (source_.ppu())
+    filterCandidates(real_.function(), *source_.ppu());
+  // Other hardware takes its input through a plain quantization.
+  bool forOthers = recipe_.profile != Recipe::Profile::None;
+  bool fromImages = given_ ? given_->statistics.from_images() : source_.hasImages();
+  if (fromImages && !source_.pixelScale())
+    throw Error(std::format("'{}' was made with preprocessing for images", options_.table.string()),
+                "", "give the same config or preset");
+  real_.runFloatPasses(
+      forOthers || !fromImages ? std::nullopt : source_.pixelScale(),
+      {.narrowOperands = recipe_.precision == Precision::Int8, .narrowResults = forOthers});
+  real_.run(createBoundRanges(
+      {.loose = given_ ? given_->statistics.samples() == 0 : !source_.hasSamples()}));
+}
+
+/// Those that need no samples come first, so that calibration clips nothing that has 16 bits.
+void Quantization::choosePrecisionsFirst() {
+  if (recipe_.precision == Precision::Int16)
+    real_.run(createPromoteAll());
+  promotes_ = recipe_.precision ? recipe_.precision == Precision::Auto
+                                : options_.optLevel > 0 && recipe_.uses(Method::Channels);
+  promotes_ &= !options_.randomCalibration && options_.precisionsFrom.empty();
+  if (options_.precisionsFrom.empty())
+    return;
+  CalibrationTable table = CalibrationTable::read(options_.precisionsFrom, false);
+  std::vector<std::string> unknown = concerning(
+      options_.precisionsFrom.string(), [&] { return table.applyPrecisions(real_.function()); });
+  if (std::cmp_equal(unknown.size(), table.table.tensor_size() + table.table.weights_size()))
+    throw Error(
+        std::format("'{}' names none of the model's tensors", options_.precisionsFrom.string()), "",
+        "leave out --precisions_from");
+  if (!unknown.empty())
+    options_.warn(std::format("the model lacks {} of the tensors in '{}', such as '{}'",
+                              unknown.size(), options_.precisionsFrom.string(), unknown[0]));
+}
+
+void Quantization::calibrate() {
+  if (real_.function()->hasAttr(npu::kQuantized))
+    options_.note(
+        "the model's own scales leave some of its tensors unbounded, so those are calibrated");
+  samples_ = source_.openSamples(npu::inputPorts(real_.function()));
+  result_.samples = samples_->size();
+  result_.randomCalibration = options_.randomCalibration;
+  result_.method = options_.config.method.value_or("minmax");
+  real_.run(createCalibrate({.method = result_.method,
+                             .moments = true,
+                             .refine = recipe_.uses(Method::Ranges),
+                             .channels = recipe_.uses(Method::Channels),
+                             .correlations = recipe_.uses(Method::Rounding)},
+                            *samples_, options_.progress));
+  for (const std::string &warning : real_.takeWarnings())
+    if (!options_.randomCalibration)
+      options_.warn(warning);
+  knowsSensitivity_ = promotes_ || (options_.optLevel > 0 && recipe_.uses(Method::Channels) &&
+                                    !options_.randomCalibration);
+  if (knowsSensitivity_)
+    real_.run(
+        createMeasureSensitivity(FewSamples(*samples_, kSamplesForSensitivity), options_.progress));
+  if (promotes_)
+    result_.plainCycles = promoteWithinBudget(real_, recipe_, options_.target);
+}
+
+void Quantization::makeInteger() {
+  integer_.reset();
+  integer_ = std::make_unique<Pipeline>(real_, /*dumped=*/true);
+  settle(*integer_, recipe_);
+  if (options_.exportQdq)
+    settled_ = std::make_unique<Pipeline>(*integer_);
+  makeIntegers(*integer_);
+}
+
+void Quantization::check() {
+  FewSamples few(*samples_, kSamplesForCheck);
+  SelfCheck check(real_.function(), few);
+  result_.checkedSamples = few.size();
+  result_.outputs = check.of(integer_->function());
+  double worst = worstDb(result_.outputs);
+  if (promotes_ && worst < kUsableDb &&
+      promoteUntilUsable(real_, recipe_, options_.target, check, worst)) {
+    options_.warn(std::format("within the budget of {}% more cycles, '{}' had only {:.1f} dB, so "
+                              "more tensors have 16 bits; --precision int8 adds none",
+                              recipe_.budget, worstOf(result_.outputs)->name, worst));
+    makeInteger();
+    result_.outputs = check.of(integer_->function());
+  }
+  if (worstDb(result_.outputs) < kGoodDb)
+    diagnose();
+}
+
+void Quantization::diagnose() {
+  // On a copy, so that a table records only what the program was made from.
+  Pipeline measured(real_);
+  if (!knowsSensitivity_)
+    measured.run(
+        createMeasureSensitivity(FewSamples(*samples_, kSamplesForSensitivity), options_.progress));
+  std::string remedy = recipe_.profile != Recipe::Profile::None
+                           ? "leaving out --qdq_profile, if your hardware allows"
+                       : !options_.recipe.skipped.empty()
+                           ? "leaving out --bare_calibration and --skip_methods"
+                       : options_.optLevel == 0 ? "--opt_level 1"
+                       : recipe_.precision == Precision::Int16
+                           ? "more samples, or stopping before them with --compile_output_nodes"
+                       : promotes_ ? std::format("--precision_budget {}, or --precision int16",
+                                                 std::max(3 * recipe_.budget, 30.0))
+                                   : "--precision auto";
+  const Agreement &worst = *worstOf(result_.outputs);
+  options_.warn(std::format("'{}' has only {:.1f} dB, so its answers may differ from the float "
+                            "model's\n  cause: most noise comes from {}\n  fix: try {}",
+                            worst.name, worst.sqnrDb(), blameIn(measured.function()), remedy));
+}
+
+CalibrationTable Quantization::table() const {
+  CalibrationTable table;
+  table.record(real_.function());
+  table.table.set_weights_hash(weightsHash_);
+  proto::CalibrationStatistics &made = table.statistics;
+  made.set_samples(result_.samples);
+  made.set_method(result_.method);
+  made.set_random_calibration(result_.randomCalibration);
+  made.set_from_images(source_.hasImages());
+  made.set_precision(nameIn(Recipe::precisions(), recipe_.precision.value_or(Precision::Auto)));
+  made.set_qdq_profile(nameIn(Recipe::profiles(), recipe_.profile));
+  for (Method method : recipe_.skipped)
+    made.add_skipped_methods(nameIn(Recipe::methods(), method));
+  return table;
+}
+
+} // namespace dx

@@ -1,0 +1,261 @@
+#include "quant/noise.h"
+
+#include "quant/correlations.h"
+#include "quant/encodings.h"
+#include "quant/tune.h"
+#include "quant/weights.h"
+
+using namespace mlir;
+using namespace dx::npu;
+using Eigen::ArrayXd;
+
+namespace dx {
+namespace {
+
+/// No channel is left quieter than this share of the typical one. That costs little, and gives room
+/// to the channels that the samples hardly excite.
+#define kQuietest TUNE("FLOOR", 0.3)
+constexpr int kChoices = 6;
+/// With 16 bits a channel can afford this many times its range.
+constexpr double kSpare = 32;
+/// Of a convolution's filters, this many are enough to judge by.
+constexpr int64_t kJudgedFilters = 128;
+
+/// What the noise of a convolution's weights depends on.
+class WeightNoise {
+public:
+  explicit WeightNoise(ConvOp conv)
+      : inputs_(channelsOf(conv.getWeights())), isExact_(hasExactWeights(conv)) {
+    Tensor weights = constantOf(conv.getWeights());
+    int64_t filters = weights.size(0);
+    int64_t every = conv.getGroups() > 1 ? 1 : ceilDiv(filters, kJudgedFilters);
+    ArrayXd sensitivity = channelMeasure(conv, measure::kSensitivity);
+    strength_.setZero(channelsOf(conv.getInput()));
+    largest_.setZero(inputs_, ceilDiv(filters, every));
+    for (int64_t filter = 0; filter < filters; filter += every) {
+      int64_t first = filter / (filters / conv.getGroups()) * inputs_;
+      auto taps = matrixOf(weights.slice(0, filter, 1), inputs_);
+      for (auto tap : taps.rowwise()) {
+        largest_.col(filter / every) =
+            largest_.col(filter / every).max(tap.transpose().array().abs());
+        strength_.segment(first, inputs_) +=
+            tap.transpose().array().square().cast<double>() * every;
+      }
+      int64_t count = std::min(every, filters - filter);
+      filters_.emplace_back(
+          first, sensitivity.size() == 0 ? count : sensitivity.segment(filter, count).sum());
+    }
+    findVariances(conv);
+  }
+
+  /// For each input channel, the sum of the squares of its weights.
+  const ArrayXd &strength() const { return strength_; }
+
+  double with(const ArrayXd &steps) const {
+    if (isExact_ && (inputs_ == 1 || (steps == steps[0]).all()))
+      return 0;
+    Eigen::ArrayXf scales = steps.cast<float>();
+    ArrayXd variances = variances_ / steps.square();
+    double noise = 0;
+    for (auto [column, filter] : llvm::enumerate(filters_)) {
+      auto [first, sensitivity] = filter;
+      double step =
+          (largest_.col(column) * scales.segment(first, inputs_)).maxCoeff() / kLargestWeight;
+      noise += sensitivity * step * step / 12 * variances.segment(first, inputs_).sum();
+    }
+    return noise;
+  }
+
+private:
+  /// A corrected bias takes away an input's mean, and compensation what the other inputs predict.
+  void findVariances(ConvOp conv) {
+    Tensor factors = measureOf(conv, measure::kFactors);
+    ArrayXd own = channelMeasure(conv.getInput(), measure::kVariance);
+    variances_.setZero(strength_.size());
+    if (!factors) {
+      variances_ = own.size() == 0 ? variances_ : own * conv.getWindow().taps();
+      return;
+    }
+    Tensor order = measureOf(conv, measure::kOrder);
+    for (FilterBlock block : blocksOf(conv))
+      for (int64_t i = 0; i < block.size; ++i)
+        variances_[block.group * inputs_ +
+                   std::lround(arrayOf(order)[block.first + i]) % inputs_] +=
+            std::pow(matrixOf(factors, factors.channels())(block.first + i, i), 2);
+  }
+
+  int64_t inputs_;
+  bool isExact_;
+  /// For each judged filter: its first input channel and its sensitivity, and a column with the
+  /// largest weight of each input channel.
+  std::vector<std::pair<int64_t, double>> filters_;
+  Eigen::ArrayXXf largest_;
+  ArrayXd strength_;
+  ArrayXd variances_;
+};
+
+Range unionOf(ArrayRef<Range> ranges) {
+  return std::accumulate(ranges.begin(), ranges.end(), Range(), std::mem_fn(&Range::with));
+}
+
+ArrayXd widthsOf(ArrayRef<Range> ranges) {
+  return ArrayXd::NullaryExpr(std::ssize(ranges), [&](int64_t i) { return ranges[i].width(); });
+}
+
+/// A class that the samples lack keeps its score near zero, so a channel after a function says
+/// little of its range. Before a product it is trusted, as it would be with 8 bits.
+bool channelsTellRanges(Value value, const ChannelGroup &group) {
+  auto stage = value.getDefiningOp<PointwiseOp>();
+  return !group.readers.empty() || comesFromHost(value) ||
+         (stage && stage.getFunction().isIdentity() && stage.getInput().getDefiningOp<ConvOp>());
+}
+
+/// The range that each of a member's channels needs.
+std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGroup &group,
+                           int bits) {
+  std::vector<Range> ranges(member.slots.size());
+  if (!group.isFree) {
+    Encoding encoding = annotatedEncoding(member.value);
+    for (auto [c, range] : llvm::enumerate(ranges))
+      range = extremesOf(encoding.pick(static_cast<int64_t>(c)));
+    return ranges;
+  }
+  for (auto [range, low, high] : llvm::zip(ranges, channelMeasure(member.value, measure::kLow),
+                                           channelMeasure(member.value, measure::kHigh)))
+    range = Range{low, high}.with({});
+  if (bits == 8)
+    return llvm::all_equal(member.slots)
+               ? std::vector(ranges.size(), knownRange(member.value).with({}))
+               : ranges;
+  Range all = withRoom(unionOf(ranges));
+  bool trusted = channelsTellRanges(member.value, group);
+  for (Range &range : ranges) {
+    double reach = kSpare * range.magnitude();
+    range = trusted && reach > 0 ? Range{-reach, reach}.within(all) : all;
+  }
+  return ranges;
+}
+
+/// Grows towards `all`, which keeps it within what the tensor's function can give, and then beyond.
+Range widened(Range range, double width, Range all) {
+  if (width <= range.width())
+    return range;
+  if (width >= all.width())
+    return {all.low * (width / all.width()), all.high * (width / all.width())};
+  double share = (width - range.width()) / (all.width() - range.width());
+  return {std::lerp(range.low, all.low, share), std::lerp(range.high, all.high, share)};
+}
+
+/// Puts zero at the same step of each range: the one that widens them least.
+void shareZero(std::vector<Range> &ranges, const ArrayXd &exposure) {
+  auto aligned = [](Range range, double below) {
+    double width = std::max(range.low == 0 ? 0 : -range.low / below,
+                            range.high == 0 ? 0 : range.high / (1 - below));
+    return Range{-width * below, width * (1 - below)};
+  };
+  std::pair<double, double> best = {INFINITY, 0.6};
+  for (int zero = 0; zero <= UINT8_MAX; ++zero) {
+    double noise = 0;
+    for (auto [range, weight] : llvm::zip(ranges, exposure))
+      noise += weight * std::pow(aligned(range, zero / 255.0).width(), 2);
+    best = noise < best.first ? std::pair(noise, zero / 255.0) : best;
+  }
+  for (Range &range : ranges)
+    range = aligned(range, best.second);
+}
+
+class GroupNoise {
+public:
+  GroupNoise(const ChannelGroup &group, int bits)
+      : group_(group), bits_(bits), needs_(group.slots), sensitivity_(ArrayXd::Zero(group.slots)),
+        exposure_(sensitivity_) {
+    for (const ChannelGroup::Reader &reader : group.readers)
+      readers_.emplace_back(reader.conv);
+    for (const ChannelGroup::Member &member : group.members)
+      add(member);
+    // With no gradients, all that is known is how strongly the next layers weigh each channel.
+    if (!measureOf(group.members[0].value, measure::kSensitivity)) {
+      for (auto [reader, weights] : llvm::zip(group.readers, readers_))
+        for (auto [slot, strength] : llvm::zip(reader.slots, weights.strength()))
+          sensitivity_[slot] += strength;
+      exposure_ = sensitivity_ += readers_.empty() ? 1 : 0;
+    }
+  }
+
+  std::vector<Scaling> scalings() const {
+    if (!group_.isFree)
+      return {judged(needs_)};
+    Range all = unionOf(needs_);
+    std::vector<Scaling> scalings = {judged(std::vector(needs_.size(), all))};
+    ArrayXd deviations = widthsOf(needs_) * sensitivity_.sqrt();
+    double floor = kQuietest * std::sqrt(deviations.square().mean());
+    for (int i = 0; i < (readers_.empty() ? 1 : kChoices) && floor > 0 && group_.slots > 1; ++i) {
+      double level = floor * std::pow(deviations.maxCoeff() / floor, i / (kChoices - 1.0));
+      double widest = all.width() * (bits_ > 8 && !readers_.empty() ? kSpare : 1);
+      std::vector<Range> ranges = needs_;
+      for (auto [range, sensitivity] : llvm::zip(ranges, sensitivity_))
+        range = widened(range, std::min(level / std::sqrt(sensitivity), widest), all);
+      if (group_.sharesZero)
+        shareZero(ranges, exposure_);
+      scalings.push_back(judged(ranges));
+    }
+    return scalings;
+  }
+
+private:
+  void add(const ChannelGroup::Member &member) {
+    for (auto [slot, rounds, need] :
+         llvm::zip(member.slots, member.rounds, needsOf(member, group_, bits_)))
+      needs_[slot] = rounds ? needs_[slot].with(need) : needs_[slot];
+    for (auto [slot, rounds, sensitivity, exposure] :
+         llvm::zip(member.slots, member.rounds, channelMeasure(member.value, measure::kSensitivity),
+                   channelMeasure(member.value, measure::kExposure))) {
+      sensitivity_[slot] += rounds ? sensitivity : 0;
+      exposure_[slot] += rounds && !fixedEncodingOf(member.value) ? exposure : 0;
+    }
+  }
+
+  Scaling judged(std::vector<Range> ranges) const {
+    ArrayXd steps = widthsOf(ranges).max(1e-15) / (std::ldexp(1, bits_) - 1);
+    Scaling scaling{std::move(ranges), (exposure_ * steps.square()).sum() / 12};
+    for (auto [reader, weights] : llvm::zip(group_.readers, readers_))
+      scaling.weightNoise.push_back(weights.with(steps(reader.slots)));
+    return scaling;
+  }
+
+  const ChannelGroup &group_;
+  int bits_;
+  std::vector<WeightNoise> readers_;
+  /// For each slot.
+  std::vector<Range> needs_;
+  ArrayXd sensitivity_;
+  ArrayXd exposure_;
+};
+
+} // namespace
+
+double Scaling::noise(ArrayRef<int> weightBits) const {
+  constexpr double finer = double{kLargestWeight} / kLargestWideWeight;
+  double total = valueNoise;
+  for (auto [noise, bits] : llvm::zip_equal(weightNoise, weightBits))
+    total += bits > 8 ? noise * finer * finer : noise;
+  return total;
+}
+
+std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits) {
+  return GroupNoise(group, bits).scalings();
+}
+
+const Scaling &quietest(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {
+  return *std::ranges::min_element(
+      scalings, {}, [&](const Scaling &scaling) { return scaling.noise(weightBits); });
+}
+
+std::vector<int> weightBitsOf(const ChannelGroup &group) {
+  std::vector<int> bits;
+  for (ChannelGroup::Reader reader : group.readers)
+    bits.push_back(bitsOf(reader.conv.getWeights()));
+  return bits;
+}
+
+} // namespace dx

@@ -1,0 +1,30 @@
+// A model of the noise that rounding leaves in the outputs, as a share of their signal. Each stored
+// value and each weight is off by an even amount within half a step, independently of the others.
+#pragma once
+
+#include "quant/channel_groups.h"
+#include "quant/range.h"
+
+namespace dx {
+
+/// One choice of ranges for a group's slots.
+struct Scaling {
+  std::vector<Range> ranges;
+  /// From rounding the group's values, and from each reader's weights if they have 8 bits.
+  double valueNoise = 0;
+  std::vector<double> weightNoise;
+
+  double noise(llvm::ArrayRef<int> weightBits) const;
+};
+
+/// The choices for values of this many bits. Tight ranges round the values finely, but a reader's
+/// weights absorb the scales, and the weights of a channel with a small one get few steps. So the
+/// choices go from tight ranges to ranges in which all channels are equally noisy.
+std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits);
+
+const Scaling &quietest(llvm::ArrayRef<Scaling> scalings, llvm::ArrayRef<int> weightBits);
+
+/// As they are annotated, for each reader.
+std::vector<int> weightBitsOf(const ChannelGroup &group);
+
+} // namespace dx

@@ -1,0 +1,162 @@
+#include "dialects/diagnostics.h"
+#include "quant/cycles.h"
+#include "quant/encodings.h"
+#include "quant/noise.h"
+#include "quant/passes.h"
+#include "quant/tune.h"
+#include "support/parallel.h"
+#include <iostream>
+
+using namespace mlir;
+using namespace dx::npu;
+
+namespace dx {
+#define GEN_PASS_DEF_PROMOTE
+#define GEN_PASS_DEF_PROMOTEALL
+#include "quant/passes.h.inc"
+
+namespace {
+
+/// 60 dB is worth no more cycles, and nor is a step that takes away so little of the noise.
+constexpr double kQuietEnough = 1e-6;
+constexpr double kLeastShare = 5e-4;
+
+bool canPromote(Value value) { return bitsOf(value) == 8 && !isPinned(value); }
+
+/// Gives 16 bits to a group's values, or to one reader's weights.
+struct Step {
+  SmallVector<Value, 1> values;
+  double gain = 0;
+  double cycles = 0;
+  /// The gain for a cycle, or that of an earlier step which it relies on.
+  double merit = 0;
+};
+
+/// A group's steps, each the best after those before.
+class GroupPlan {
+public:
+  GroupPlan(const ChannelGroup &group, const Target &target)
+      : group_(group), target_(target), scalings_(scalingsOf(group, group.bits)) {
+    Step values;
+    for (const ChannelGroup::Member &member : group.members) {
+      addLayersAround(member.value, layers_);
+      values.values.push_back(member.value);
+    }
+    if (llvm::all_of(values.values, canPromote)) {
+      wideScalings_ = scalingsOf(group, 16);
+      open_.push_back(values);
+    }
+    for (ChannelGroup::Reader reader : group.readers)
+      if (canPromote(reader.conv.getWeights()))
+        open_.push_back({{reader.conv.getWeights()}});
+  }
+
+  double noise() const { return noiseWith({}); }
+
+  std::vector<Step> steps() {
+    std::vector<Step> steps;
+    for (DenseSet<Value> wide; !open_.empty();) {
+      for (Step &step : open_) {
+        DenseSet<Value> wider = wide;
+        wider.insert_range(step.values);
+        step.gain = noiseWith(wide) - noiseWith(wider);
+        step.cycles = std::max(cyclesWith(wider) - cyclesWith(wide), 1.0);
+        step.merit = step.gain / step.cycles;
+      }
+      auto best = std::ranges::max_element(open_, {}, &Step::merit);
+      best->merit = steps.empty() ? best->merit : std::min(best->merit, steps.back().merit);
+      wide.insert_range(best->values);
+      steps.push_back(*best);
+      open_.erase(best);
+    }
+    return steps;
+  }
+
+private:
+  double noiseWith(const DenseSet<Value> &wide) const {
+    std::vector<int> bits;
+    for (ChannelGroup::Reader reader : group_.readers)
+      bits.push_back(wide.contains(reader.conv.getWeights()) ? 16
+                                                             : bitsOf(reader.conv.getWeights()));
+    return quietest(wide.contains(group_.members[0].value) ? wideScalings_ : scalings_, bits)
+        .noise(bits);
+  }
+
+  double cyclesWith(const DenseSet<Value> &wide) const {
+    double cycles = 0;
+    for (Operation *layer : layers_)
+      cycles += estimateCycles(layer, target_, wide);
+    return cycles;
+  }
+
+  const ChannelGroup &group_;
+  const Target &target_;
+  std::vector<Scaling> scalings_;
+  std::vector<Scaling> wideScalings_;
+  llvm::SetVector<Operation *> layers_;
+  std::vector<Step> open_;
+};
+
+struct Promote : impl::PromoteBase<Promote> {
+  using PromoteBase::PromoteBase;
+
+  void promote() {
+    Target npu = loadTarget(target);
+    std::vector<ChannelGroup> groups = channelGroupsOf(getOperation());
+    std::vector<std::vector<Step>> plans(groups.size());
+    std::vector<double> noises(groups.size());
+    parallelFor(std::ssize(groups), [&](int64_t i, int) {
+      GroupPlan plan(groups[i], npu);
+      noises[i] = plan.noise();
+      plans[i] = plan.steps();
+    });
+    std::vector<Step> steps;
+    for (const std::vector<Step> &plan : plans)
+      llvm::append_range(steps, plan);
+    std::ranges::stable_sort(steps, std::greater(), &Step::merit);
+
+    double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
+    double enough = std::max(noise * noiseShare, kQuietEnough);
+    double left = cycles;
+    double before = noise;
+    for (const Step &step : steps) {
+      bool skip = noise <= enough || step.cycles > left || step.gain < kLeastShare * noise;
+      if (TUNE("V", 0) > 1 && step.gain > 0.01 * noise)
+        std::cerr << (skip ? "   " : " + ")
+                  << (tensorName(step.values[0]).empty()
+                          ? tensorName(step.values[0].user_begin()->getResult(0))
+                          : tensorName(step.values[0]))
+                         .str()
+                  << " " << step.values.size() << " " << shapeText(shapeOf(step.values[0]))
+                  << " gain " << step.gain / noise << " cyc " << step.cycles << "\n"; // DEBUG
+      if (skip)
+        continue;
+      noise -= step.gain;
+      left -= step.cycles;
+      for (Value value : step.values)
+        setBits(value, 16);
+    }
+    if (TUNE("V", 0))
+      std::cerr << "predicted " << -10 * std::log10(before) << " -> " << -10 * std::log10(noise)
+                << " spent " << cycles - left << "\n"; // DEBUG
+  }
+
+  void runOnOperation() override {
+    if (failed(reportingErrors(getOperation(), [&] { promote(); })))
+      signalPassFailure();
+  }
+};
+
+struct PromoteAll : impl::PromoteAllBase<PromoteAll> {
+  void runOnOperation() override {
+    for (Value value : valuesOf(getOperation()))
+      if ((choosesEncoding(value) || llvm::any_of(value.getUsers(), llvm::IsaPred<MatMulOp>)) &&
+          canPromote(value))
+        setBits(value, 16);
+    for (ConvOp conv : getOperation().getOps<ConvOp>())
+      setBits(conv.getWeights(), 16);
+  }
+};
+
+} // namespace
+} // namespace dx

@@ -1,0 +1,54 @@
+#include "dialects/diagnostics.h"
+#include "quant/encodings.h"
+#include "quant/noise.h"
+#include "quant/passes.h"
+#include "support/parallel.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace mlir;
+using namespace dx::npu;
+
+namespace dx {
+#define GEN_PASS_DEF_SCALECHANNELS
+#define GEN_PASS_DEF_CENTRERANGES
+#include "quant/passes.h.inc"
+
+namespace {
+
+struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
+  static void scale(func::FuncOp function) {
+    std::vector<ChannelGroup> groups = channelGroupsOf(function);
+    std::erase_if(groups, [](const ChannelGroup &group) { return !group.isFree; });
+    std::vector<std::vector<Range>> ranges(groups.size());
+    parallelFor(std::ssize(groups), [&](int64_t i, int) {
+      ranges[i] = quietest(scalingsOf(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
+    });
+    for (auto [group, bySlot] : llvm::zip(groups, ranges))
+      for (const ChannelGroup::Member &member : group.members) {
+        setChannelRanges(member.value, llvm::map_to_vector(member.slots, [&](int64_t slot) {
+                           return bySlot[slot];
+                         }));
+        if (bitsOf(member.value) != group.bits)
+          setBits(member.value, group.bits);
+      }
+  }
+
+  void runOnOperation() override {
+    if (failed(reportingErrors(getOperation(), [&] { scale(getOperation()); })))
+      signalPassFailure();
+  }
+};
+
+struct CentreRanges : impl::CentreRangesBase<CentreRanges> {
+  void runOnOperation() override {
+    for (Value value : valuesOf(getOperation()))
+      if (choosesEncoding(value) && rangeOf(value) && bitsOf(value) == 8) {
+        double reach = std::max(knownRange(value).magnitude(), 1e-10);
+        setRange(value, -reach * 128 / 127, reach);
+      }
+  }
+};
+
+} // namespace
+} // namespace dx
