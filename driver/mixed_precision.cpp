@@ -10,9 +10,9 @@ namespace dx {
 static constexpr int kMostTrials = 4;
 
 int64_t trialCycles(const Pipeline &real, const Recipe &recipe, const std::string &target) {
-  // The weights' values do not change the time.
+  // How weights are rounded does not change the time.
   Recipe quick = recipe;
-  quick.skipped.insert({Recipe::Method::Rounding, Recipe::Method::Bias});
+  quick.skipped.insert(Recipe::Method::Rounding);
   Pipeline trial(real);
   settle(trial, quick);
   makeIntegers(trial);

@@ -81,10 +81,16 @@ Backward differentiate(MatMulOp /*op*/) {
 Backward differentiate(PoolOp op) {
   return [window = op.getWindow(), adds = op.accumulates()](Tensors in, const Tensor &result,
                                                             const Tensor &gradient, Tensors back) {
-    for (const real::Tap &tap : real::tapsOf(window, in[0].shape(), gradient.shape()))
-      if (Tensor share = gradient.slice(tap.outputs); back[0])
-        accumulate(tap.of(back[0]),
-                   adds ? share : wherePicked(tap.of(in[0]), result.slice(tap.outputs), share));
+    // Of equal values only the first gets it. After another pool, a whole window may be equal.
+    Tensor left = gradient.clone();
+    for (const real::Tap &tap : back[0] ? real::tapsOf(window, in[0].shape(), gradient.shape())
+                                        : std::vector<real::Tap>()) {
+      Tensor whole = left.slice(tap.outputs);
+      Tensor share = adds ? whole : wherePicked(tap.of(in[0]), result.slice(tap.outputs), whole);
+      accumulate(tap.of(back[0]), share);
+      if (!adds)
+        real::elementwise(Combine::Sub, whole, share, whole);
+    }
   };
 }
 
@@ -93,7 +99,13 @@ Backward differentiate(ReduceOp op) {
     return nullptr;
   return [adds = op.accumulates()](Tensors in, const Tensor &result, const Tensor &gradient,
                                    Tensors back) {
-    accumulate(back[0], adds ? gradient : wherePicked(in[0], result, gradient));
+    if (adds)
+      return accumulate(back[0], gradient);
+    // Equal values share it.
+    Tensor counts(DType::F32, result.shape());
+    real::reduce(Combine::Add, combined(Combine::Equal, in[0], result), counts);
+    (1 / max(Formula(), 1)).apply(counts.values<float>());
+    accumulate(back[0], wherePicked(in[0], result, times(gradient, counts)));
   };
 }
 

@@ -4,7 +4,6 @@
 #include "kernels/real.h"
 #include "quant/passes.h"
 #include "quant/weights.h"
-#include "support/parallel.h"
 
 using namespace mlir;
 using namespace dx::npu;
@@ -26,47 +25,50 @@ Eigen::VectorXf coverageOf(ConvOp conv) {
   return shares;
 }
 
-void correctBiasOf(ConvOp conv) {
+/// For each filter, what rounding adds to the mean of its sums.
+std::vector<double> driftsOf(ConvOp conv, const Weights &rounded) {
   Eigen::ArrayXf mean = channelMeasure(conv.getInput(), measure::kMean).cast<float>();
-  auto user = conv->hasOneUse() ? dyn_cast<PointwiseOp>(*conv->user_begin()) : nullptr;
-  std::optional<Weights> rounded = user && mean.size() > 0 ? plannedWeights(conv) : std::nullopt;
-  if (!rounded)
-    return;
-  rounded->attachTo(conv);
-  if (rounded->isExact)
-    return;
-
   Tensor weights = constantOf(conv.getWeights());
   int64_t inputs = weights.channels();
   int64_t filters = weights.size(0) / conv.getGroups();
   Eigen::VectorXf coverage = coverageOf(conv);
-  Eigen::ArrayXf ratios = rounded->ratios(mean.size());
-  Stage stage = Stage::of(user);
-  std::vector<float> biases(weights.size(0));
-  parallelFor(weights.size(0), [&](int64_t c, int) {
-    Tensor integers = rounded->integers.slice(0, c, 1).cast(DType::F32);
-    auto own = Eigen::seqN(c / filters * inputs, inputs);
-    Eigen::ArrayXf steps = static_cast<float>(rounded->encoding.scale(c)) / ratios(own);
-    double drift = 0;
+  Eigen::ArrayXf stretches = rounded.ratios(mean.size()).inverse();
+  std::vector<double> drifts(mean.size() == 0 ? 0 : weights.size(0));
+  for (int64_t c = 0; c < std::ssize(drifts); ++c) {
+    Tensor integers = rounded.integers.slice(0, c, 1).cast(DType::F32);
+    Tensor filter = weights.slice(0, c, 1);
+    int64_t first = c / filters * inputs;
+    auto steps = static_cast<float>(rounded.encoding.scale(c)) * stretches.segment(first, inputs);
     for (int64_t tap = 0; tap < coverage.size(); ++tap) {
-      auto taken = Eigen::seqN(tap * inputs, inputs);
-      drift +=
-          coverage[tap] *
-          ((arrayOf(integers)(taken) * steps - arrayOf(weights.slice(0, c, 1))(taken)) * mean(own))
-              .sum();
+      auto errors = arrayOf(integers).segment(tap * inputs, inputs) * steps -
+                    arrayOf(filter).segment(tap * inputs, inputs);
+      drifts[c] += coverage[tap] * (errors * mean.segment(first, inputs)).sum();
     }
-    biases[c] = static_cast<float>(stage.biasAt(c) - stage.scaleAt(c) * drift);
+  }
+  return drifts;
+}
+
+void correctBiases(func::FuncOp function) {
+  DenseMap<Value, std::vector<double>> drifts;
+  for (ConvOp conv : function.getOps<ConvOp>())
+    drifts[conv] = {};
+  reviseWeights(function, [&](ConvOp conv, Weights &weights) {
+    drifts.find(conv)->second = driftsOf(conv, weights);
   });
-  user.setBias(biases);
+  for (PointwiseOp op : function.getOps<PointwiseOp>()) {
+    Stage stage = Stage::of(op);
+    std::vector<float> biases;
+    for (double drift : drifts.lookup(op.getInput()))
+      biases.push_back(static_cast<float>(stage.biasAt(std::ssize(biases)) -
+                                          stage.scaleAt(std::ssize(biases)) * drift));
+    if (!biases.empty())
+      op.setBias(biases);
+  }
 }
 
 struct CorrectBias : impl::CorrectBiasBase<CorrectBias> {
   void runOnOperation() override {
-    auto correctAll = [&] {
-      for (ConvOp conv : getOperation().getOps<ConvOp>())
-        atNode(conv, [&] { correctBiasOf(conv); });
-    };
-    if (failed(reportingErrors(getOperation(), correctAll)))
+    if (failed(reportingErrors(getOperation(), [&] { correctBiases(getOperation()); })))
       signalPassFailure();
   }
 };

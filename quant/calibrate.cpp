@@ -8,7 +8,7 @@
 #include "quant/masks.h"
 #include "quant/passes.h"
 #include "quant/sample_warnings.h"
-#include "quant/sensitivity.h"
+
 #include "quant/statistics.h"
 #include "quant/tune.h"
 #include "support/parallel.h"
@@ -204,11 +204,10 @@ public:
         interpreter_(function) {
     Masks masks(function);
     DenseMap<Value, Freedom> freedoms = freedomsOf(function);
-    llvm::SetVector<Value> judged = judgedValues(function);
+
     for (Value value : npu::valuesOf(function))
       if (!value.getDefiningOp<npu::ConstantOp>())
-        track({value, needsRange(value), masks.sideOf(value)}, judged.contains(value),
-              freedoms.at(value));
+        track({value, needsRange(value), masks.sideOf(value)}, freedoms.at(value));
     DenseSet<Operation *> sharing = sharingWeights(function);
     for (auto conv : function.getOps<npu::ConvOp>())
       if (options.correlations && indices_.contains(conv.getInput()) && !sharing.contains(conv))
@@ -271,10 +270,10 @@ private:
     std::vector<Tracked::Sample> observations;
   };
 
-  void track(Tracked tracked, bool isJudged, Freedom freedom) {
+  void track(Tracked tracked, Freedom freedom) {
     Value value = tracked.value;
     bool isStored = tracked.needsRange && !npu::isAccumulator(value);
-    bool isRead = isJudged || llvm::any_of(value.getUsers(), llvm::IsaPred<npu::ConvOp>);
+    bool isRead = llvm::any_of(value.getUsers(), llvm::IsaPred<npu::ConvOp>);
     if (options_.moments && tracked.maskedSide == 0 && (isStored || isRead)) {
       int64_t size = product(npu::shapeOf(value));
       tracked.moments.emplace(ChannelStatistics(size / npu::channelsOf(value)),

@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 using namespace dx::npu;
@@ -25,12 +26,21 @@ DenseSet<Operation *> sharingWeights(func::FuncOp function) {
   return sharing;
 }
 
+/// Whether all that it computes comes from one tensor, as when that is padded.
+static bool joinsOneTensor(ConcatOp concat) {
+  auto computed = llvm::make_filter_range(
+      concat.getParts(), [](Value part) { return !part.getDefiningOp<ConstantOp>(); });
+  return llvm::all_equal(llvm::map_to_vector(computed, originOf));
+}
+
 DenseMap<Value, Freedom> freedomsOf(func::FuncOp function) {
   DenseSet<Operation *> sharing = sharingWeights(function);
   DenseMap<Value, Freedom> freedoms;
   auto leftBy = [&](Value value, Operation *user) {
     if (onlyPicks(user))
       return sourceChannels(user) ? freedoms.at(user->getResult(0)) : Freedom::Nothing;
+    if (auto concat = dyn_cast<ConcatOp>(user); concat && joinsOneTensor(concat))
+      return freedoms.at(concat);
     // A command has one zero point for each factor.
     if (auto binary = dyn_cast<BinaryOp>(user))
       return binary.getCombine() == Combine::Mul ? Freedom::Scales : Freedom::Nothing;
@@ -133,9 +143,9 @@ private:
       value = value.getDefiningOp()->getOperand(0);
       isSole = isSole && value.hasOneUse();
     }
-    return isSole ||
-           (bitsOf(origin) == bitsOf(concat) && freedoms_.at(concat) != Freedom::Nothing &&
-            concat.getAxis() + 1 == shapeOf(concat).size());
+    bool keepsRanges = joinsOneTensor(concat) || (freedoms_.at(concat) != Freedom::Nothing &&
+                                                  concat.getAxis() + 1 == shapeOf(concat).size());
+    return isSole || (bitsOf(origin) == bitsOf(concat) && keepsRanges);
   }
 
   void tieParts(ConcatOp concat) {

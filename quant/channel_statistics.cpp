@@ -45,36 +45,47 @@ void ChannelStatistics::add(const ChannelObservation &observation) {
   record(highs_, observation.high);
 }
 
-/// The next sample breaks the record once in `samples_ + 1` times. If it then does so by an
-/// exponential amount of mean `tail`, room `r` leaves it an error of `2 tail^2 exp(-r / tail)`. The
-/// best room is where that falls as fast as the rounding error of all the values grows.
-double ChannelStatistics::headroom(const Eigen::ArrayXd &records, double width) const {
+/// For each channel, how far to go beyond its record.
+///
+/// The next sample breaks the record once in `samples_ + 1` times, by an amount with a generalised
+/// Pareto distribution. The best room is where the error of clipping that amount falls as fast as
+/// the rounding error of all the values grows.
+Eigen::ArrayXd ChannelStatistics::headroom(const Eigen::ArrayXXd &records,
+                                           const Eigen::ArrayXd &widths) const {
   auto samples = static_cast<double>(samples_);
   int64_t count = std::min(samples_ / 2, kRecords - 1);
-  double seen = count == 0 ? 0 : records.head(count).mean() - records[count];
+  Eigen::ArrayXd tails = Eigen::ArrayXd::Zero(records.rows());
+  // How much further the record lies from the next than in an exponential tail. One channel says
+  // little of that, so all are taken together.
+  double lead = 1;
+  if (count > 0) {
+    tails = records.leftCols(count).rowwise().mean() - records.col(count);
+    lead = (((records.col(0) - records.col(1)) / tails.max(1e-300)).sum() + TUNE("PRIOR", 4)) /
+           (static_cast<double>((tails > 0).count()) + TUNE("PRIOR", 4));
+  }
+  double shape =
+      std::clamp((lead - TUNE("L0", 1)) * TUNE("XI", 0.4), TUNE("XMIN", -0.1), TUNE("XMAX", 0.4)) +
+      1e-6;
   // Records may lie close by chance. No tail is much shorter than a Gaussian's.
-  double tail =
-      std::max(seen, std::abs(records[0]) / (1 + TUNE("TAIL", 3) * std::log(samples * length_)));
-  if (tail == 0)
-    return 0;
+  tails = (tails * lead)
+              .max(records.col(0).abs() / (1 + TUNE("TAIL", 3) * std::log(samples * length_)));
   // Neighbours are clipped together, and their errors add up.
   double cluster = TUNE("K", 1) * std::pow(length_, TUNE("KP", 0.25));
-  double odds = 12 * 255 * 255 * cluster * tail / ((samples + 1) * length_ * (width + 2 * tail));
-  return tail * std::max(TUNE("NEG", 0), std::log(odds));
+  Eigen::ArrayXd odds = 12 * 255 * 255 * cluster * tails /
+                        ((samples + 1) * length_ * (widths + 2 * tails).max(1e-300));
+  return tails * (odds.max(TUNE("NEG", 1)).pow(shape) - 1) / shape;
 }
 
 std::vector<Range> ChannelStatistics::withHeadroom(Range limits) const {
   // A tensor that never had one of the signs probably cannot have it.
   Range seen{-lows_.col(0).maxCoeff(), highs_.col(0).maxCoeff()};
   limits = Range{seen.low >= 0 ? 0 : limits.low, seen.high <= 0 ? 0 : limits.high}.with(seen);
+  Eigen::ArrayXd widths = lows_.col(0).max(0) + highs_.col(0).max(0);
+  Eigen::ArrayXd low = -lows_.col(0) - headroom(lows_, widths);
+  Eigen::ArrayXd high = highs_.col(0) + headroom(highs_, widths);
   std::vector<Range> ranges;
-  for (int64_t c = 0; c < mean_.size(); ++c) {
-    Range own{-lows_(c, 0), highs_(c, 0)};
-    double width = own.with({}).width();
-    ranges.push_back(
-        Range{own.low - headroom(lows_.row(c), width), own.high + headroom(highs_.row(c), width)}
-            .within(limits));
-  }
+  for (int64_t c = 0; c < widths.size(); ++c)
+    ranges.push_back(Range{low[c], high[c]}.within(limits));
   return ranges;
 }
 

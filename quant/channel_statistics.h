@@ -33,7 +33,7 @@ public:
   std::vector<Range> withHeadroom(Range limits) const;
 
 private:
-  double headroom(const Eigen::ArrayXd &records, double width) const;
+  Eigen::ArrayXd headroom(const Eigen::ArrayXXd &records, const Eigen::ArrayXd &widths) const;
 
   double length_;
   int64_t samples_ = 0;

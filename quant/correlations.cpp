@@ -2,6 +2,7 @@
 
 #include "kernels/real.h"
 #include "quant/tune.h"
+#include "quant/weights.h"
 
 #include <Eigen/Cholesky>
 
@@ -103,24 +104,22 @@ void Correlations::finish(const Eigen::ArrayXd &variance, const Eigen::ArrayXd &
   double share = TUNE("DAMP", 0.003) +
                  TUNE("DAMPN", 0.2) * static_cast<double>(size) / static_cast<double>(windows_);
   Eigen::ArrayXd damping = share * variance + 1e-5 * mean.square();
-  Tensor weights = constantOf(conv_.getWeights());
-  auto filters = matrixOf(weights, weights.size() / weights.size(0));
-  int64_t perGroup = filters.rows() / conv_.getGroups();
-  Eigen::ArrayXf strength;
-  for (const Block &block : blocks_) {
-    if (block.first % filters.cols() == 0) {
-      strength.setZero(filters.cols());
-      for (int64_t filter = 0; filter < perGroup; ++filter)
-        strength += filters.row(block.group * perGroup + filter).transpose().array().square();
-    }
-    factor(block, damping, strength);
+  Eigen::ArrayXd strengths = strengthsOf(conv_) + 1e-30;
+  // A channel that the samples hardly excite must not take the others' errors, as use may excite
+  // it.
+  int64_t inputs = channelsOf(conv_.getWeights());
+  for (int64_t first = 0; first < damping.size() && inputs > 1; first += inputs) {
+    auto own = Eigen::seqN(first, inputs);
+    damping(own) += (TUNE("DAMPM", 0.01) * (variance * strengths)(own).mean() / strengths(own))
+                        .min(variance.maxCoeff());
   }
+  for (const Block &block : blocks_)
+    factor(block, damping, strengths);
   blocks_.clear();
 }
 
-/// `strength` has the sum of the squares of each input's weights.
 void Correlations::factor(const Block &block, const Eigen::ArrayXd &damping,
-                          const Eigen::ArrayXf &strength) {
+                          const Eigen::ArrayXd &strengths) {
   int64_t channels = damping.size();
   int64_t inputs = channelsOf(conv_.getWeights());
   auto placeOf = [&](int64_t i) {
@@ -133,8 +132,9 @@ void Correlations::factor(const Block &block, const Eigen::ArrayXd &damping,
                                static_cast<float>(damping[column % channels]) + 1e-30F;
 
   Dims order = identityOrder(block.size);
-  std::ranges::stable_sort(order, {},
-                           [&](int64_t i) { return covariance(i, i) * strength[placeOf(i)]; });
+  std::ranges::stable_sort(order, {}, [&](int64_t i) {
+    return covariance(i, i) * strengths[block.columns[i] % channels];
+  });
   Eigen::MatrixXf sorted = covariance(order, order);
   Eigen::LLT<Eigen::MatrixXf> cholesky(sorted);
   auto factor =

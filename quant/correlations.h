@@ -43,7 +43,7 @@ private:
     RowMajorMatrix products;
   };
 
-  void factor(const Block &block, const Eigen::ArrayXd &damping, const Eigen::ArrayXf &strength);
+  void factor(const Block &block, const Eigen::ArrayXd &damping, const Eigen::ArrayXd &strengths);
 
   npu::ConvOp conv_;
   Window window_;

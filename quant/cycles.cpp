@@ -1,6 +1,8 @@
 #include "quant/cycles.h"
 
 #include "dialects/npu/annotations.h"
+#include "quant/tune.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -70,9 +72,12 @@ double estimateCycles(Operation *layer, const Target &target, const DenseSet<Val
     work = product(shapeOf(pool)) * width(streams[0]) * pool.getWindow().taps() /
            target.vector_lanes();
   // Transfers and arithmetic overlap, though not wholly.
-  return std::hypot(static_cast<double>(work) / static_cast<double>(target.cores()),
-                    static_cast<double>(bytes) /
-                        static_cast<double>(target.dram_bytes_per_cycle()));
+  double p = TUNE("NORM", 1.3);
+  return std::pow(
+      std::pow(static_cast<double>(work) / static_cast<double>(target.cores()), p) +
+          std::pow(static_cast<double>(bytes) / static_cast<double>(target.dram_bytes_per_cycle()),
+                   p),
+      1 / p);
 }
 
 } // namespace dx

@@ -30,7 +30,7 @@ public:
     int64_t filters = weights.size(0);
     int64_t every = conv.getGroups() > 1 ? 1 : ceilDiv(filters, kJudgedFilters);
     ArrayXd sensitivity = channelMeasure(conv, measure::kSensitivity);
-    strength_.setZero(channelsOf(conv.getInput()));
+
     largest_.setZero(inputs_, ceilDiv(filters, every));
     for (int64_t filter = 0; filter < filters; filter += every) {
       int64_t first = filter / (filters / conv.getGroups()) * inputs_;
@@ -38,8 +38,6 @@ public:
       for (auto tap : taps.rowwise()) {
         largest_.col(filter / every) =
             largest_.col(filter / every).max(tap.transpose().array().abs());
-        strength_.segment(first, inputs_) +=
-            tap.transpose().array().square().cast<double>() * every;
       }
       int64_t count = std::min(every, filters - filter);
       filters_.emplace_back(
@@ -47,9 +45,6 @@ public:
     }
     findVariances(conv);
   }
-
-  /// For each input channel, the sum of the squares of its weights.
-  const ArrayXd &strength() const { return strength_; }
 
   double with(const ArrayXd &steps) const {
     if (isExact_ && (inputs_ == 1 || (steps == steps[0]).all()))
@@ -71,7 +66,7 @@ private:
   void findVariances(ConvOp conv) {
     Tensor factors = measureOf(conv, measure::kFactors);
     ArrayXd own = channelMeasure(conv.getInput(), measure::kVariance);
-    variances_.setZero(strength_.size());
+    variances_.setZero(channelsOf(conv.getInput()));
     if (!factors) {
       variances_ = own.size() == 0 ? variances_ : own * conv.getWindow().taps();
       return;
@@ -90,7 +85,7 @@ private:
   /// largest weight of each input channel.
   std::vector<std::pair<int64_t, double>> filters_;
   Eigen::ArrayXXf largest_;
-  ArrayXd strength_;
+
   ArrayXd variances_;
 };
 
@@ -127,7 +122,7 @@ std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGrou
     return llvm::all_equal(member.slots)
                ? std::vector(ranges.size(), knownRange(member.value).with({}))
                : ranges;
-  Range all = withRoom(unionOf(ranges));
+  Range all = {unionOf(ranges).low * TUNE("WIDE", 3), unionOf(ranges).high * TUNE("WIDE", 3)};
   bool trusted = channelsTellRanges(member.value, group);
   for (Range &range : ranges) {
     double reach = kSpare * range.magnitude();
@@ -175,8 +170,8 @@ public:
       add(member);
     // With no gradients, all that is known is how strongly the next layers weigh each channel.
     if (!measureOf(group.members[0].value, measure::kSensitivity)) {
-      for (auto [reader, weights] : llvm::zip(group.readers, readers_))
-        for (auto [slot, strength] : llvm::zip(reader.slots, weights.strength()))
+      for (const ChannelGroup::Reader &reader : group.readers)
+        for (auto [slot, strength] : llvm::zip(reader.slots, strengthsOf(reader.conv)))
           sensitivity_[slot] += strength;
       exposure_ = sensitivity_ += readers_.empty() ? 1 : 0;
     }

@@ -75,7 +75,7 @@ public:
     if (addend)
       addendRange_ = rangeThrough(addend->range, addendStage_);
     result_.settings.addAfter = stage.addAfter;
-    result_.settings.zeroPoint = output.isUniform() ? output.zero(0) : 0;
+    result_.settings.zeroPoint = llvm::all_equal(output.zeros) ? output.zero(0) : 0;
   }
 
   IntegerStage run() {
@@ -101,7 +101,8 @@ private:
 
   /// One register holds a zero point for all channels. Others are added as a part of the bias.
   double zeroPointBias(int64_t channel) const {
-    return output_.isUniform() ? 0 : output_.zero(channel) * output_.scale(channel);
+    return static_cast<double>(output_.zero(channel) - result_.settings.zeroPoint) *
+           output_.scale(channel);
   }
 
   void setScale(Lines lines, llvm::function_ref<double(int64_t)> unit) {

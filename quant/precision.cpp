@@ -2,6 +2,8 @@
 #include "quant/encodings.h"
 #include "quant/passes.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 using namespace mlir;
 using namespace dx::npu;
 
@@ -81,6 +83,25 @@ bool deservesCopy(Value value) {
   });
 }
 
+/// Pixels that are only padded or rearranged stay exact.
+void keepEncodingOfParts(ConcatOp concat) {
+  std::optional<Encoding> shared;
+  for (Value part : concat.getParts()) {
+    if (constantOf(part) && extremesOf(constantOf(part)) == Range())
+      continue;
+    std::optional<Encoding> own =
+        fixedEncodingOf(originOf(part)) ? plannedEncoding(part) : std::nullopt;
+    if (!own || (shared && !shared->matches(*own)))
+      return;
+    shared = own;
+  }
+  if (shared && !isPinned(concat))
+    fixEncoding(concat,
+                shared->pick(llvm::map_to_vector(llvm::seq(channelsOf(concat)), [&](int64_t c) {
+                  return c % std::ssize(shared->scales);
+                })));
+}
+
 void widenWhereCheap(ArrayRef<Value> values) {
   DenseSet<Value> beforeProducts;
   auto leadsToProduct = [&](Operation *user) {
@@ -135,6 +156,7 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.replaceAllUsesWith(stage.getInput());
         stage.erase();
       }
+    llvm::for_each(getOperation().getOps<ConcatOp>(), keepEncodingOfParts);
     for (Value input : getOperation().getArguments())
       if (!narrowResults && !isOnHost(input.getType()) && !isPinned(input) && deservesCopy(input))
         copyForProducts(input);

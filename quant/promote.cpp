@@ -17,8 +17,7 @@ namespace dx {
 
 namespace {
 
-/// 60 dB is worth no more cycles, and nor is a step that takes away so little of the noise.
-constexpr double kQuietEnough = 1e-6;
+/// A step that takes away less of the noise is not worth its cycles.
 constexpr double kLeastShare = 5e-4;
 
 bool canPromote(Value value) { return bitsOf(value) == 8 && !isPinned(value); }
@@ -116,7 +115,7 @@ struct Promote : impl::PromoteBase<Promote> {
     std::ranges::stable_sort(steps, std::greater(), &Step::merit);
 
     double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
-    double enough = std::max(noise * noiseShare, kQuietEnough);
+    double enough = noise * noiseShare;
     double left = cycles;
     double before = noise;
     for (const Step &step : steps) {

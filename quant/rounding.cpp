@@ -8,7 +8,6 @@
 #include "quant/passes.h"
 #include "quant/tune.h"
 #include "quant/weights.h"
-#include "support/parallel.h"
 
 #include <ranges>
 
@@ -108,25 +107,17 @@ private:
   int64_t depth_;
 };
 
-void roundWeightsOf(ConvOp conv) {
-  std::optional<Weights> weights =
-      measureOf(conv, measure::kFactors) ? plannedWeights(conv) : std::nullopt;
-  if (!weights)
+void roundWeightsOf(ConvOp conv, Weights &weights) {
+  if (!measureOf(conv, measure::kFactors))
     return;
-  if (!weights->isExact) {
-    Rounding rounding(conv, *weights);
-    std::vector<FilterBlock> blocks = blocksOf(conv);
-    parallelFor(std::ssize(blocks), [&](int64_t i, int) { rounding.round(blocks[i]); });
-  }
-  weights->attachTo(conv);
+  Rounding rounding(conv, weights);
+  for (FilterBlock block : blocksOf(conv))
+    rounding.round(block);
 }
 
 struct RoundWeights : impl::RoundWeightsBase<RoundWeights> {
   void runOnOperation() override {
-    auto roundAll = [&] {
-      for (ConvOp conv : getOperation().getOps<ConvOp>())
-        atNode(conv, [&] { roundWeightsOf(conv); });
-    };
+    auto roundAll = [&] { reviseWeights(getOperation(), roundWeightsOf); };
     if (failed(reportingErrors(getOperation(), roundAll)))
       signalPassFailure();
   }

@@ -198,7 +198,8 @@ Encoding encodingOfParts(Value result, ValueRange parts, Quantizer &quantizer) {
   bool whole = llvm::all_of(parts, holdsWholeNumbers);
   if (fixedEncodingOf(result))
     return annotatedEncoding(result);
-  if (!computed.empty() && Encoding::of(*computed.begin()).isUniform()) {
+  bool isByChannel = rangeOf(result) && rangeOf(result).getLow().size() > 1;
+  if (!isByChannel && !computed.empty() && Encoding::of(*computed.begin()).isUniform()) {
     Encoding first = Encoding::of(*computed.begin());
     auto isHeld = [range = first.range()](float x) {
       return x >= range.first && x <= range.second;

@@ -12,6 +12,10 @@
 #include "quant/passes.h"
 #include "support/parallel.h"
 
+#include "quant/tune.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+
 #include <random>
 
 using namespace mlir;
@@ -21,6 +25,10 @@ namespace dx {
 #define GEN_PASS_DEF_MEASURESENSITIVITY
 #include "quant/passes.h.inc"
 
+namespace {
+
+/// The values whose noise counts: the outputs, and what host ops and decisions read, since no
+/// gradient passes through those.
 llvm::SetVector<Value> judgedValues(func::FuncOp function) {
   llvm::SetVector<Value> values;
   for (Operation &op : function.getOps()) {
@@ -35,33 +43,53 @@ llvm::SetVector<Value> judgedValues(func::FuncOp function) {
   return values;
 }
 
-namespace {
-
-/// A part of a judged value, and the size of gradient that makes its noise a share of its signal.
+/// A part of a judged value, and its mean energy in a sample.
 struct Probe {
   Box box;
-  float size;
+  double energy = 0;
+
+  /// Of a size that makes the part's noise a share of its signal.
+  void addTo(const Tensor &gradient, std::mt19937 &random) const {
+    float size = energy > 1e-30 ? static_cast<float>(1 / std::sqrt(energy)) : 0;
+    Tensor part = gradient.slice(box).clone();
+    for (float &value : part.values<float>())
+      value += random() % 2 == 0 ? size : -size;
+    gradient.slice(box).assign(part);
+  }
 };
 
-std::vector<Probe> probesOf(Value value) {
-  Eigen::ArrayXd power =
-      channelMeasure(value, measure::kMean).square() + channelMeasure(value, measure::kVariance);
-  std::vector<Probe> probes;
-  for (const Box &box : power.size() == 0 ? std::vector<Box>() : partsOf(value)) {
-    double energy =
-        (box.shape.empty() ? power[0] : power.segment(box.origin.back(), box.shape.back()).mean()) *
-        static_cast<double>(product(box.shape));
-    if (energy > 1e-30)
-      probes.push_back({box, static_cast<float>(1 / std::sqrt(energy))});
-  }
+using Probes = DenseMap<Value, std::vector<Probe>>;
+
+Probes probesOf(func::FuncOp function, const Interpreter &interpreter, const Samples &samples) {
+  Probes probes;
+  for (Value value : judgedValues(function))
+    for (const Box &box : partsOf(value))
+      probes[value].push_back({box});
+  std::vector<Probes> latest(threadCount(), probes);
+  std::vector<Interpreter::Workspace> workspaces(threadCount());
+  auto work = [&](int64_t sample, int worker) {
+    interpreter.run(
+        samples.load(sample), workspaces[worker], [&](Value value, const Tensor &tensor) {
+          if (auto found = latest[worker].find(value); found != latest[worker].end())
+            for (Probe &probe : found->second)
+              probe.energy = arrayOf(tensor.slice(probe.box).dense()).cast<double>().square().sum();
+        });
+  };
+  parallelForOrdered(samples.size(), work, [&](int64_t, int worker) {
+    for (auto &[value, parts] : probes)
+      for (auto [probe, own] : llvm::zip(parts, latest[worker].at(value)))
+        probe.energy += own.energy / static_cast<double>(samples.size());
+  });
   return probes;
 }
 
-void addProbe(const Probe &probe, const Tensor &gradient, std::mt19937 &random) {
-  Tensor part = gradient.slice(probe.box).clone();
-  for (float &value : part.values<float>())
-    value += random() % 2 == 0 ? probe.size : -probe.size;
-  gradient.slice(probe.box).assign(part);
+Eigen::ArrayXd widthsOf(Value value) {
+  Eigen::ArrayXd widths =
+      channelMeasure(value, measure::kHigh) - channelMeasure(value, measure::kLow);
+  return widths.size() > 0
+             ? widths
+             : Eigen::ArrayXd::Constant(channelsOf(value),
+                                        annotatedRange(value).value_or(Range()).width());
 }
 
 struct Sums {
@@ -71,13 +99,7 @@ struct Sums {
   /// A value within a step of zero is off by no more than its own size.
   static Sums of(Value value, const Tensor &values, const Tensor &gradient) {
     int64_t channels = values.channels();
-    Eigen::ArrayXf widths =
-        (channelMeasure(value, measure::kHigh) - channelMeasure(value, measure::kLow))
-            .cast<float>();
-    if (widths.size() == 0)
-      widths.setConstant(channels,
-                         static_cast<float>(annotatedRange(value).value_or(Range()).width()));
-    Eigen::ArrayXf perNoise = 12 * (255 / widths.max(1e-15F)).square();
+    Eigen::ArrayXf perNoise = 12 * (255 / widthsOf(value).cast<float>().max(1e-15F)).square();
     Eigen::ArrayXf all = Eigen::ArrayXf::Zero(channels);
     Eigen::ArrayXf exposed = all;
     for (int64_t first = 0; first < values.size(); first += channels) {
@@ -90,38 +112,49 @@ struct Sums {
   }
 };
 
+using SampleSums = llvm::MapVector<Value, Sums>;
+
+/// After a softmax or a sigmoid, one sample's gradients may dwarf all the others'. They would then
+/// stand for its luck, so the samples are made to count more alike. Their total stays.
+Eigen::ArrayXd weightsOf(ArrayRef<SampleSums> samples) {
+  Eigen::ArrayXd noise = Eigen::ArrayXd::Constant(std::ssize(samples), 1e-100);
+  for (auto [total, sample] : llvm::zip(noise, samples))
+    for (const auto &[value, sums] : sample)
+      total += choosesEncoding(value) ? (sums.exposure * widthsOf(value).square()).sum() : 0;
+  Eigen::ArrayXd weights = noise.pow(-TUNE("EVEN", 0.5));
+  return weights * noise.mean() / (weights * noise).sum();
+}
+
 void measureOn(func::FuncOp function, const Samples &samples, const Progress &progress) {
-  DenseMap<Value, std::vector<Probe>> probes;
-  for (Value value : judgedValues(function))
-    probes[value] = probesOf(value);
   Gradients gradients(function);
-  std::vector<DenseMap<Value, Sums>> latest(threadCount());
-  DenseMap<Value, Sums> totals;
-  auto work = [&](int64_t sample, int worker) {
+  Probes probes = probesOf(function, gradients.interpreter(), samples);
+  std::vector<SampleSums> all(samples.size());
+  auto work = [&](int64_t sample, int) {
     std::mt19937 random(sample);
     gradients.run(samples.load(sample),
                   [&](Value value, const Tensor &values, const Tensor &gradient) {
                     for (const Probe &probe : probes.lookup(value))
-                      addProbe(probe, gradient, random);
+                      probe.addTo(gradient, random);
                     if (choosesEncoding(value) || value.getDefiningOp<ConvOp>())
-                      latest[worker][value] = Sums::of(value, values, gradient);
+                      all[sample][value] = Sums::of(value, values, gradient);
                   });
   };
-  parallelForOrdered(samples.size(), work, [&](int64_t sample, int worker) {
-    for (const auto &[value, sums] : latest[worker])
-      if (auto [total, isFirst] = totals.try_emplace(value, sums); !isFirst) {
-        total->second.sensitivity += sums.sensitivity;
-        total->second.exposure += sums.exposure;
-      }
+  parallelForOrdered(samples.size(), work, [&](int64_t sample, int) {
     if (progress)
       progress("Weighing noise", sample + 1, samples.size());
   });
-  for (Value value : valuesOf(function))
-    if (auto total = totals.find(value); total != totals.end()) {
-      setChannelMeasure(value, measure::kSensitivity, total->second.sensitivity / samples.size());
-      if (choosesEncoding(value))
-        setChannelMeasure(value, measure::kExposure, total->second.exposure / samples.size());
-    }
+  Eigen::ArrayXd weights = weightsOf(all);
+  for (Value value : llvm::make_first_range(all[0])) {
+    auto meanOf = [&](Eigen::ArrayXd Sums::*list) {
+      Eigen::ArrayXd total = Eigen::ArrayXd::Zero(channelsOf(value));
+      for (auto [sample, weight] : llvm::zip(all, weights))
+        total += weight * (sample[value].*list);
+      return total;
+    };
+    setChannelMeasure(value, measure::kSensitivity, meanOf(&Sums::sensitivity));
+    if (choosesEncoding(value))
+      setChannelMeasure(value, measure::kExposure, meanOf(&Sums::exposure));
+  }
 }
 
 struct MeasureSensitivity : impl::MeasureSensitivityBase<MeasureSensitivity> {

@@ -1,5 +1,6 @@
 #include "quant/weights.h"
 
+#include "dialects/diagnostics.h"
 #include "dialects/npu/builder.h"
 #include "quant/encodings.h"
 #include "support/error.h"
@@ -69,13 +70,19 @@ std::vector<double> offsetsOf(ConvOp op) {
   auto user = op->hasOneUse() ? dyn_cast<PointwiseOp>(*op->user_begin()) : nullptr;
   if (!user)
     return offsets;
-  // Fine weights make the sums long, and then a zero point or a table's centre counts too.
-  bool isWide = bitsOf(op.getWeights()) > 8;
-  double centre =
-      isWide ? annotatedRange(op).value_or(annotatedRange(user).value_or(Range())).magnitude() : 0;
   Stage stage = Stage::of(user);
+  // Fine weights make the sums long, and then a table's centre or a channel's zero point counts
+  // too.
+  std::optional<Encoding> output =
+      bitsOf(op.getWeights()) > 8 ? plannedEncoding(user) : std::nullopt;
+  auto centreOf = [&](int64_t c) {
+    if (!stage.function.asClamp())
+      return annotatedRange(op).value_or(Range()).magnitude();
+    return llvm::all_equal(output->zeros) ? 0 : std::abs(output->zero(c) * output->scale(c));
+  };
   for (int64_t c = 0; c < channelsOf(op); ++c)
-    offsets[c] = stage.scaleAt(c) == 0 ? 0 : std::abs(stage.biasAt(c) / stage.scaleAt(c)) + centre;
+    if (stage.scaleAt(c) != 0)
+      offsets[c] = std::abs(stage.biasAt(c) / stage.scaleAt(c)) + (output ? 1.5 * centreOf(c) : 0);
   return offsets;
 }
 
@@ -172,7 +179,9 @@ Eigen::ArrayXf Weights::ratios(int64_t channels) const {
 
 void Weights::attachTo(ConvOp conv) const {
   MLIRContext *context = conv.getContext();
-  conv->setAttr(kIntegers, attributeOf(context, integers));
+  // Integers that it has already would be copied.
+  if (integers.ownsMemory())
+    conv->setAttr(kIntegers, attributeOf(context, integers));
   conv->setAttr(kIntegersType, TypeAttr::get(encoding.type(context, integers.shape(), 0)));
   conv->setAttr(kInputType, TypeAttr::get(input.type(context, shapeOf(conv.getInput()))));
   conv->setAttr(kExact, BoolAttr::get(context, isExact));
@@ -194,6 +203,16 @@ void Weights::detachFrom(ConvOp conv) {
     conv->removeAttr(name);
 }
 
+Eigen::ArrayXd strengthsOf(ConvOp conv) {
+  Tensor weights = constantOf(conv.getWeights());
+  auto taps = matrixOf(weights, weights.channels());
+  Eigen::ArrayXf sums = Eigen::ArrayXf::Zero(channelsOf(conv.getInput()));
+  for (int64_t row = 0; row < taps.rows(); ++row)
+    sums.segment(row / (taps.rows() / conv.getGroups()) * taps.cols(), taps.cols()) +=
+        taps.row(row).transpose().array().square();
+  return sums.cast<double>();
+}
+
 bool hasExactWeights(ConvOp conv) {
   Tensor weights = constantOf(conv.getWeights());
   return llvm::all_of(llvm::seq(weights.size(0)), [&](int64_t c) {
@@ -206,11 +225,22 @@ Weights nearestWeights(ConvOp conv, const Encoding &input) {
   return NearestRounding(conv, input).run();
 }
 
-std::optional<Weights> plannedWeights(ConvOp conv) {
-  if (std::optional<Weights> attached = Weights::attachedTo(conv))
-    return attached;
-  std::optional<Encoding> input = plannedEncoding(conv.getInput());
-  return input ? std::optional(nearestWeights(conv, *input)) : std::nullopt;
+void reviseWeights(func::FuncOp function, function_ref<void(ConvOp, Weights &)> revise) {
+  SmallVector<ConvOp> convs(function.getOps<ConvOp>());
+  std::vector<std::optional<Weights>> all(convs.size());
+  parallelFor(std::ssize(convs), [&](int64_t i, int) {
+    ConvOp conv = convs[i];
+    std::optional<Weights> &weights = all[i] = Weights::attachedTo(conv);
+    atNode(conv, [&] {
+      if (std::optional<Encoding> input = weights ? std::nullopt : plannedEncoding(conv.getInput()))
+        weights = nearestWeights(conv, *input);
+      if (weights && !weights->isExact)
+        revise(conv, *weights);
+    });
+  });
+  for (auto [conv, weights] : llvm::zip(convs, all))
+    if (weights)
+      weights->attachTo(conv);
 }
 
 } // namespace dx

@@ -20,11 +20,14 @@ struct Weights {
 
   /// For each input channel, its scale over the largest.
   Eigen::ArrayXf ratios(int64_t channels) const;
-  /// Leaves them on the float op, for the quantizer.
+  /// They stay on the float op, for the quantizer.
   void attachTo(npu::ConvOp conv) const;
   static std::optional<Weights> attachedTo(npu::ConvOp conv);
   static void detachFrom(npu::ConvOp conv);
 };
+
+/// For each input channel, the sum of the squares of its weights.
+Eigen::ArrayXd strengthsOf(npu::ConvOp conv);
 
 /// Whether each filter lies on a grid of 8 bits, as after an earlier quantization.
 bool hasExactWeights(npu::ConvOp conv);
@@ -32,7 +35,9 @@ bool hasExactWeights(npu::ConvOp conv);
 /// Rounded symmetrically, or kept exactly if they lie on a grid. Each bias fits its accumulator.
 Weights nearestWeights(npu::ConvOp conv, const npu::Encoding &input);
 
-/// Those that are attached, or else the nearest. Nothing if the input's encoding is not known yet.
-std::optional<Weights> plannedWeights(npu::ConvOp conv);
+/// Rounds the weights of each convolution whose input's encoding is known, unless that is done, and
+/// attaches them. Threads first call `revise` on those that are not exact.
+void reviseWeights(mlir::func::FuncOp function,
+                   llvm::function_ref<void(npu::ConvOp, Weights &)> revise);
 
 } // namespace dx

@@ -58,7 +58,9 @@ std::vector<Box> partsAlong(size_t axis, const Tensor &origins) {
 std::vector<Box> partsOf(Value value) {
   if (originOf(value).getDefiningOp<ConcatOp>() && !shapeOf(value).empty()) {
     Tensor origins = Origins().of(value);
-    for (int64_t axis : movingAxis(origins.rank(), origins.rank() - 1, 0))
+    Dims axes = identityOrder(origins.rank());
+    std::ranges::stable_sort(axes, {}, [&](int64_t axis) { return origins.size(axis); });
+    for (int64_t axis : axes)
       if (std::vector<Box> parts = partsAlong(axis, origins);
           parts.size() > 1 && parts.size() <= kMostParts)
         return parts;

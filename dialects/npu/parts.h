@@ -5,7 +5,7 @@
 namespace dx::npu {
 
 /// The pieces that a concatenation put into a value, such as a detector's boxes and scores. They
-/// lie along one axis: the last, if it has any. A value with none, or with very many, is one piece.
+/// lie along the shortest axis that has any. A value with none, or with very many, is one piece.
 std::vector<Box> partsOf(mlir::Value value);
 
 } // namespace dx::npu
