@@ -1,8 +1,7 @@
 #include "runtime/labels.h"
 
-#include "support/error.h"
-
-#include "llvm/ADT/StringExtras.h"
+#include "runtime/label_text.h"
+#include "runtime/spelling.h"
 
 #include <cmath>
 
@@ -35,63 +34,39 @@ static std::optional<std::pair<std::string, int64_t>> parseEntry(llvm::StringRef
 }
 
 static std::map<std::string, int64_t> parseLabels(llvm::StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
   std::map<std::string, int64_t> labels;
-  int number = 0;
-  for (llvm::StringRef line : llvm::split(text, text.detectEOL().back())) {
-    ++number;
-    line = line.trim(" \t\r,;");
-    auto entry = parseEntry(line);
+  for (const LabelLine &line : labelLines(text)) {
+    auto entry = parseEntry(line.text);
     // Whatever comes before the first entry is a header.
-    if (line.empty() || line.starts_with("#") || (!entry && labels.empty()))
+    if (!entry && labels.empty())
       continue;
     if (!entry)
-      throw Error(std::format("line {} is not a file's name and a class number", number),
-                  std::format("it reads '{}'", line.take_front(80).str()), "write name<TAB>class");
+      line.refuse("is not a file's name and a class number", "write name<TAB>class");
     if (labels.insert(*entry).first->second != entry->second)
-      throw Error(std::format("line {} gives '{}' a second class", number, entry->first), "",
-                  "keep one line for each file");
+      line.refuse(std::format("gives '{}' a second class", entry->first),
+                  "keep one line for each file; for a table of boxes, give --task");
   }
   return labels;
-}
-
-/// The names by which a line may call a file, the most exact first: each tail of its path, its
-/// stem.
-static std::vector<std::string> namesOf(const Path &file) {
-  std::string path = std::filesystem::absolute(file).lexically_normal();
-  std::vector<std::string> names = {path};
-  for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1))
-    names.push_back(path.substr(slash + 1));
-  names.push_back(file.stem());
-  return names;
 }
 
 std::vector<int64_t> readLabels(const Path &path, const SampleFiles &samples) {
   if (llvm::StringRef(path.native()).ends_with_insensitive(".npy"))
     return labelsFromArray(path, samples.size());
-  auto text = readFile(path, "labels");
+  std::string text = readLabelText(path);
   return concerning(path.string(), [&] {
-    std::map<std::string, int64_t> byName = parseLabels(text->getBuffer());
-    std::map<std::string, Path> labelled;
+    std::map<std::string, int64_t> byName = parseLabels(text);
     std::vector<int64_t> labels;
-    for (const SampleFiles::File &file : samples.files()) {
-      std::vector<std::string> names = namesOf(file.path);
-      auto name = llvm::find_if(names, [&](const std::string &n) { return byName.contains(n); });
-      if (name == names.end())
+    for (auto [file, name] : llvm::zip(samples.files(), matchNames(keysOf(byName), samples))) {
+      if (name.empty())
         throw Error(std::format("there is no label for '{}'", file.relative.string()),
                     std::format("none of the {} lines with a name and a class number has its name",
                                 byName.size()),
                     "add a line name<TAB>class for it, and save the file as UTF-8");
-      if (auto [other, added] = labelled.emplace(*name, file.relative); !added)
-        throw Error(
-            std::format("the name '{}' fits several files", *name),
-            std::format("it could be '{}' or '{}'", other->second.string(), file.relative.string()),
-            "give each file a line with its folder and its extension");
       if (file.count != 1)
         throw Error(std::format("one line cannot label '{}'", file.relative.string()),
                     std::format("it holds {} samples", file.count),
                     "give the labels as a .npy file");
-      labels.push_back(byName.at(*name));
+      labels.push_back(byName.at(name));
     }
     return labels;
   });

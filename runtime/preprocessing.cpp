@@ -60,18 +60,24 @@ Step centerCrop(const Json &arguments, double (*round)(double)) {
   Dims size = {arguments.at("height").get<int>(), arguments.at("width").get<int>()};
   if (std::min(size[0], size[1]) < 1 || std::max(size[0], size[1]) > kLargestSide)
     throw Error(std::format("its width and height must be between 1 and {}", kLargestSide));
-  auto run = [size, round](Tensor image) {
+  auto offset = [size, round](size_t axis, int64_t side) {
+    return static_cast<int64_t>(round(static_cast<double>(side - size[axis]) / 2));
+  };
+  auto run = [size, offset](Tensor image) {
     for (size_t axis : {0, 1}) {
       if (image.rank() < 2 || size[axis] > image.size(axis))
         throw Error(std::format("it cannot take {} from an image of {}", shapeText(size),
                                 shapeText(image.shape())),
                     "", "resize the image first");
-      double offset = round(static_cast<double>(image.size(axis) - size[axis]) / 2);
-      image = image.slice(axis, static_cast<int64_t>(offset), size[axis]);
+      image = image.slice(axis, offset(axis, image.size(axis)), size[axis]);
     }
     return image;
   };
-  return {run, [size](PixelRange &range) { return range.resize(size[0], size[1]); }};
+  auto place = [size, offset](Placement &placement) {
+    auto [width, height] = placement.size();
+    placement.reframe({size[1], size[0]}, -offset(1, width), -offset(0, height));
+  };
+  return {run, [size](PixelRange &range) { return range.resize(size[0], size[1]); }, place};
 }
 
 size_t checkedAxis(int64_t axis, size_t rank) {
@@ -311,6 +317,14 @@ std::optional<PixelScale> Preprocessing::pixelScale() const {
     return std::nullopt;
   }
   return range.scale();
+}
+
+Placement Preprocessing::place(ImageSize photo) const {
+  Placement placement(photo);
+  for (const auto &[name, step] : steps_)
+    if (step.place)
+      step.place(placement);
+  return placement;
 }
 
 std::vector<std::string> Preprocessing::ignored() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/pixel_range.h"
+#include "runtime/placement.h"
 #include "support/files.h"
 
 #include <functional>
@@ -15,6 +16,8 @@ struct PreprocessingStep {
   std::function<Tensor(const Tensor &)> run;
   /// Takes a range through the step. False if the result is no longer scaled pixels.
   std::function<bool(PixelRange &)> follow;
+  /// Takes a photo's place through the step. Absent if the step leaves it where it is.
+  std::function<void(Placement &)> place;
   /// The arguments that it was given and does not use.
   std::vector<std::string> ignored;
 };
@@ -29,6 +32,9 @@ public:
   /// How the result comes from pixels, if each value is only a scaled and shifted one. Those are
   /// whole numbers, unless the steps resize, pad or turn to grey after they scale.
   std::optional<PixelScale> pixelScale() const;
+
+  /// Where a photo of this size lies in the result.
+  Placement place(ImageSize photo) const;
 
   /// The arguments that have no effect, such as "resize.backend".
   std::vector<std::string> ignored() const;

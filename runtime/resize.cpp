@@ -204,6 +204,9 @@ struct Resize {
     return value;
   }
 
+  /// Where an image of this size goes on the padding.
+  cv::Point corner(cv::Size size) const { return centred ? (wanted - size) / 2 : cv::Size(); }
+
   Tensor run(Tensor image) const {
     cv::Mat mat = matOf(image);
     cv::Size size = scaledSize(mat.size(), wanted, align);
@@ -214,9 +217,16 @@ struct Resize {
     if (!pads)
       return tensorOf(mat);
     cv::Mat canvas(wanted, mat.type(), fill(mat.channels()));
-    cv::Size margin = centred ? (wanted - size) / 2 : cv::Size();
-    mat.copyTo(canvas(cv::Rect(cv::Point(margin), size)));
+    mat.copyTo(canvas(cv::Rect(corner(size), size)));
     return tensorOf(canvas);
+  }
+
+  void place(Placement &placement) const {
+    auto [width, height] = placement.size();
+    cv::Size size = scaledSize(cv::Size2l(width, height), wanted, align);
+    placement.resize({size.width, size.height});
+    if (pads)
+      placement.reframe({wanted.width, wanted.height}, corner(size).x, corner(size).y);
   }
 
   bool follow(PixelRange &range) const {
@@ -254,7 +264,8 @@ PreprocessingStep resizeStep(const Json &arguments, const char *usualMode) {
                 .padding = padValues(arguments),
                 .overshoots = filter.ends_with("CUBIC") || filter.starts_with("LANCZOS")};
   PreprocessingStep step{std::bind_front(&Resize::run, resize),
-                         std::bind_front(&Resize::follow, resize)};
+                         std::bind_front(&Resize::follow, resize),
+                         std::bind_front(&Resize::place, resize)};
   // DX-COM does not use the first two either.
   for (auto [name, used] : {std::pair("backend", false),
                             {"scale_method", false},

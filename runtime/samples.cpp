@@ -213,6 +213,8 @@ size_t SampleFiles::fileOf(int64_t index) const {
   return std::ranges::upper_bound(files_, positionOf(index), {}, &File::first) - files_.begin() - 1;
 }
 
+bool SampleFiles::isImage(int64_t index) const { return !isArray(files_[fileOf(index)].path); }
+
 std::string SampleFiles::name(int64_t index) const {
   const File &file = files_[fileOf(index)];
   return file.count == 1
@@ -222,7 +224,7 @@ std::string SampleFiles::name(int64_t index) const {
 
 std::vector<Tensor> SampleFiles::load(int64_t index) const {
   const File &file = files_[fileOf(index)];
-  if (!isArray(file.path))
+  if (isImage(index))
     return {concerning(name(index), [&] { return loadImage(file.path); })};
   std::shared_ptr<const Arrays> arrays = openShared(fileOf(index));
   std::vector<Tensor> tensors;

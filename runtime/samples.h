@@ -58,6 +58,7 @@ public:
 
   const std::vector<File> &files() const { return files_; }
   size_t fileOf(int64_t index) const;
+  bool isImage(int64_t index) const;
 
 private:
   /// An array for each input.

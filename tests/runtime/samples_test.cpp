@@ -127,7 +127,7 @@ TEST_F(SampleFolder, LabelsInText) {
               ElementsAre(4, 5, 6));
   EXPECT_THAT(labels("file,class\ra 1,4\rcats/b.npy,5\rb,6\r"), ElementsAre(4, 5, 6));
   EXPECT_ERROR(labels("a 1,4\nb.npy,5"), "'b.npy' fits several files");
-  EXPECT_ERROR(labels("b 1"), "no label for 'a 1.npy'");
+  EXPECT_ERROR(labels("cats/b.npy 1"), "no label for 'a 1.npy'");
   EXPECT_ERROR(labels("b 1\na cat"), "line 2 is not");
   EXPECT_ERROR(labels("b 1\nb 2"), "a second class");
 }
