@@ -2,6 +2,7 @@ dx_library(driver
   SOURCES agreement.cpp compile.cpp config.cpp context.cpp inspect.cpp pipeline.cpp simulate.cpp validate.cpp
           mixed_precision.cpp quantization.cpp recipe.cpp self_check.cpp stages.cpp
           config_file.cpp config_ppu.cpp presets.cpp source.cpp
+          detection_check.cpp gates.cpp layer_errors.cpp
   USES dx_codegen dx_frontend dx_quant dx_simulator
   PRIVATE MLIRBytecodeWriter MLIRParser)
 

@@ -1,6 +1,7 @@
 #include "driver/validate.h"
 
-#include "driver/context.h"
+#include "driver/detection_check.h"
+#include "driver/layer_errors.h"
 #include "frontend/onnx/cut.h"
 #include "interpreter/interpreter.h"
 #include "runtime/detections.h"
@@ -30,40 +31,36 @@ OwningOpRef<ModuleOp> readModule(Path path, const proto::Program &program, Conte
   return module;
 }
 
-/// Sums over the values of one output.
-struct Agreement {
-  double reference = 0;
-  double actual = 0;
-  double both = 0;
-  double noise = 0;
-
-  void add(const Tensor &expected, const Tensor &got) {
-    // Where a shape depends on the data, the two may differ in length. What one lacks counts as
-    // zero.
-    for (auto [wanted, given] :
-         llvm::zip_longest(expected.toVector<float>(), got.toVector<float>())) {
-      float x = wanted.value_or(0);
-      float y = given.value_or(0);
-      if (std::isinf(x) && x == y)
-        continue;
-      reference += double{x} * x;
-      actual += double{y} * y;
-      both += double{x} * y;
-      noise += (double{x} - y) * (double{x} - y);
-    }
-  }
-
-  ValidateResult::Output result(const std::string &name) const {
-    // Tiny terms keep an exact or an all-zero output finite.
-    constexpr double tiny = 1e-30;
-    return {name, 10 * std::log10((reference + tiny) / (noise + tiny * tiny)),
-            (both + tiny) / (std::sqrt(reference * actual) + tiny)};
-  }
-};
-
 int64_t predictedClass(const Tensor &scores) {
   std::vector<float> values = scores.toVector<float>();
   return llvm::max_element(values) - values.begin();
+}
+
+/// The SQNR, with NaN as the worst of all.
+double rankOf(const Agreement &agreement) {
+  return std::isnan(agreement.sqnrDb()) ? -HUGE_VAL : agreement.sqnrDb();
+}
+
+/// As worstOf, but an output that is not all numbers is the worst.
+const Agreement *worstOrNan(ArrayRef<OutputAgreement> outputs) {
+  for (const OutputAgreement &output : outputs)
+    if (std::isnan(output.whole.sqnrDb()))
+      return &output.whole;
+  return worstOf(outputs);
+}
+
+void addSums(Agreement &total, const Agreement &more) {
+  total.reference += more.reference;
+  total.actual += more.actual;
+  total.both += more.both;
+  total.noise += more.noise;
+}
+
+void addSums(LayerError &total, const LayerError &more) {
+  addSums(total.own, more.own);
+  addSums(total.accumulated, more.accumulated);
+  total.values += more.values;
+  total.clipped += more.clipped;
 }
 
 class Validation {
@@ -71,11 +68,18 @@ public:
   explicit Validation(const ValidateOptions &options)
       : options_(options), simulator_(loadSimulator(options.program)),
         program_(simulator_->program()), module_(readModule(options.program, program_, context_)),
-        interpreter_(*module_->getOps<func::FuncOp>().begin()),
-        samples_(samplesFor(program_, options.input)), agreements_(program_.outputs_size()) {
-    openReference();
-    if (!options.labels.empty())
+        function_(*module_->getOps<func::FuncOp>().begin()), interpreter_(function_),
+        samples_(samplesFor(program_, options.input)) {
+    if (program_.ppu() && !(options.labels.empty() && options.task.empty()))
+      throw Error("a program with a 'ppu' cannot be scored",
+                  "it gives filtered records, which the float model does not",
+                  "leave out --labels and --task, or compile without the 'ppu'");
+    if (!options.task.empty())
+      detections_.emplace(options, program_, samples_);
+    else if (!options.labels.empty())
       labels_ = readLabels(options.labels, samples_);
+    OnnxModel model = OnnxModel::read(options.model);
+    concerning(options.model.string(), [&] { openReference(std::move(model)); });
   }
 
   ValidateResult run() {
@@ -84,91 +88,128 @@ public:
                     [&] { return Worker{Memory(program_)}; });
     parallelForOrdered(
         samples_.size(), [&](int64_t sample, int worker) { compute(sample, workers[worker]); },
-        [&](int64_t sample, int worker) { compare(sample, workers[worker]); });
+        [&](int64_t sample, int worker) { collect(sample, workers[worker]); });
     result_.samples = samples_.size();
 
-    for (auto [port, agreement] : llvm::zip(program_.outputs(), agreements_))
-      if (reference_)
-        result_.outputs.push_back(agreement.result(port.name()));
     auto percent = [&](int64_t count) {
       return 100.0 * static_cast<double>(count) / static_cast<double>(samples_.size());
     };
     if (!labels_.empty())
-      result_.top1 = {percent(floatHits_), percent(integerHits_)};
+      result_.score = {ValidateResult::Score::Top1, percent(floatHits_), percent(integerHits_)};
+    std::ranges::stable_sort(result_.layers, {},
+                             [](const LayerError &layer) { return rankOf(layer.own); });
     result_.performance = Performance::of(program_, simulator_->timing());
+    if (detections_)
+      detections_->finish(result_);
     return result_;
   }
 
 private:
+  /// A thread's memory, and what it found for its last sample.
   struct Worker {
     Memory memory;
-    Interpreter::Workspace workspace;
     std::vector<Tensor> simulated;
     std::vector<Tensor> interpreted;
     std::vector<Tensor> reference;
+    std::vector<OutputAgreement> outputs;
+    std::vector<LayerError> layers;
+    DetectionCheck::Found found;
   };
 
-  /// The part of the model that the program computes. No part gives a `ppu`'s records.
-  void openReference() {
-    OnnxModel model = OnnxModel::read(options_.model);
-    result_.sameModel = model.hash == program_.model_hash();
-    if (program_.ppu() && !options_.labels.empty())
-      throw Error("a program with a 'ppu' gives no class to compare with a label", "",
-                  "leave out --labels");
-    if (program_.ppu())
+  /// The part of the model that the program computes. No part gives a `ppu`'s records, so its
+  /// layers are looked for in all that follows the inputs.
+  void openReference(OnnxModel model) {
+    if (model.hash != program_.model_hash())
+      result_.notes.push_back(std::format(
+          "'{}' is not the file that was compiled, so differences may not be from quantization",
+          options_.model.string()));
+    if (program_.ppu() && !options_.layers)
       return;
     std::vector<NamedShape> inputs;
     for (const proto::Port &port : program_.inputs())
       inputs.push_back({port.name(), portShape(port)});
-    reference_ = concerning(options_.model.string(), [&] {
-      cutAtTensors(model, inputs, namesOf(program_.outputs()));
-      return std::move(model).session();
-    });
+    cutAtTensors(model, inputs,
+                 program_.ppu() ? namesOf(model.proto.graph().output())
+                                : namesOf(program_.outputs()));
+    if (options_.layers)
+      layers_.emplace(model, program_, function_);
+    if (program_.ppu())
+      return;
+    reference_ = std::move(model).session();
+    result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
   }
 
   void compute(int64_t sample, Worker &worker) const {
     std::vector<Tensor> inputs = samples_.load(sample);
     worker.simulated = simulator_->run(inputs, worker.memory);
-    worker.interpreted = interpreter_.run(inputs, worker.workspace);
-    if (!reference_) {
+    // A new one for each sample, since spare tensors of mixed types pile up in it.
+    Interpreter::Workspace workspace;
+    worker.interpreted = interpreter_.run(inputs, workspace);
+    if (reference_)
+      runReference(inputs, worker);
+    else
       worker.interpreted = {recordsOf(worker.interpreted[0])};
-      return;
-    }
+    if (detections_)
+      worker.found = detections_->find(sample, worker.reference[0], worker.simulated[0]);
+    if (layers_)
+      worker.layers = layers_->measure(inputs);
+  }
+
+  void runReference(ArrayRef<Tensor> inputs, Worker &worker) const {
     std::vector<NamedTensor> feeds;
     for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
       feeds.push_back({port.name(), input});
-
     worker.reference = concerning(options_.model.string(), [&] {
       return reference_->run(feeds, namesOf(program_.outputs()));
     });
-  }
-
-  void compare(int64_t sample, const Worker &worker) {
-    for (auto [port, simulated, interpreted] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted))
-      if (!result_.mismatch && simulated.bytes() != interpreted.bytes())
-        result_.mismatch =
-            std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
-    for (auto [port, simulated, reference, agreement] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.reference, agreements_)) {
+    worker.outputs = blankOutputs_;
+    for (auto [port, simulated, reference, output] :
+         llvm::zip(program_.outputs(), worker.simulated, worker.reference, worker.outputs)) {
       if (reference.shape() != simulated.shape() && !hasOpenShape(port))
         throw Error(std::format("'{}' is not the model of this program", options_.model.string()),
                     std::format("its output '{}' is {}, and the program's is {}", port.name(),
                                 shapeText(reference.shape()), shapeText(simulated.shape())),
                     "give the model that was compiled");
-      agreement.add(reference, simulated);
+      output.add(reference, simulated);
     }
-    if (!labels_.empty()) {
-      if (labels_[sample] < 0 || labels_[sample] >= worker.simulated[0].size())
-        throw Error(
-            std::format("sample '{}' has the label {}", samples_.name(sample), labels_[sample]),
-            std::format("the model has {} classes", worker.simulated[0].size()),
-            "number the classes from 0");
-      floatHits_ += predictedClass(worker.reference[0]) == labels_[sample] ? 1 : 0;
-      integerHits_ += predictedClass(worker.simulated[0]) == labels_[sample] ? 1 : 0;
+  }
+
+  /// Runs in the order of the samples, so that no sum depends on the threads.
+  void collect(int64_t sample, Worker &worker) {
+    for (auto [port, simulated, interpreted] :
+         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted))
+      if (!result_.mismatch && simulated.bytes() != interpreted.bytes())
+        result_.mismatch =
+            std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
+    for (auto [total, output] : llvm::zip(result_.outputs, worker.outputs)) {
+      addSums(total.whole, output.whole);
+      for (auto [sum, part] : llvm::zip(total.parts, output.parts))
+        addSums(sum, part);
     }
+    for (auto [total, layer] : llvm::zip(result_.layers, worker.layers))
+      addSums(total, layer);
+    if (sample == 0)
+      result_.layers = worker.layers;
+
+    const Agreement *worst = worstOrNan(worker.outputs);
+    if (worst && (!result_.worstSample || rankOf(*worst) < rankOf(result_.worstSample->output)))
+      result_.worstSample = {samples_.name(sample), *worst};
+    if (detections_)
+      detections_->add(sample, std::move(worker.found), worst ? rankOf(*worst) : HUGE_VAL);
+    if (!labels_.empty())
+      countHits(sample, worker);
     if (options_.progress)
       options_.progress("Validating", sample + 1, samples_.size());
+  }
+
+  void countHits(int64_t sample, const Worker &worker) {
+    if (labels_[sample] < 0 || labels_[sample] >= worker.simulated[0].size())
+      throw Error(
+          std::format("sample '{}' has the label {}", samples_.name(sample), labels_[sample]),
+          std::format("the model has {} classes", worker.simulated[0].size()),
+          "number the classes from 0");
+    floatHits_ += predictedClass(worker.reference[0]) == labels_[sample] ? 1 : 0;
+    integerHits_ += predictedClass(worker.simulated[0]) == labels_[sample] ? 1 : 0;
   }
 
   const ValidateOptions &options_;
@@ -176,12 +217,15 @@ private:
   const proto::Program &program_;
   Context context_;
   OwningOpRef<ModuleOp> module_;
+  func::FuncOp function_;
   Interpreter interpreter_;
   SampleFiles samples_;
   std::optional<OnnxSession> reference_;
+  std::vector<OutputAgreement> blankOutputs_;
   std::vector<int64_t> labels_;
+  std::optional<DetectionCheck> detections_;
+  std::optional<LayerComparison> layers_;
 
-  std::vector<Agreement> agreements_;
   int64_t floatHits_ = 0;
   int64_t integerHits_ = 0;
   ValidateResult result_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "driver/agreement.h"
 #include "driver/simulate.h"
 
 namespace dx {
@@ -9,27 +10,72 @@ struct ValidateOptions {
   /// The float ONNX model.
   Path model;
   Path input;
-  /// May be empty.
+  /// May be empty. Classes, or with a task boxes.
   Path labels;
+  /// One of yoloTasks(), or empty.
+  std::string task;
+  /// With a task, where to draw the boxes. May be empty.
+  Path drawFolder;
+  bool layers = false;
   Progress progress;
 };
 
+/// How one stored tensor of the integer module compares with float, over any number of samples.
+struct LayerError {
+  std::string name;
+  /// The ONNX nodes that were fused into it.
+  std::vector<std::string> nodes;
+  int64_t bits = 0;
+  /// Against the float layer on the integer layer's own inputs.
+  Agreement own;
+  /// Against the float model.
+  Agreement accumulated;
+  /// The float model's values, and those of them that the encoding cannot hold.
+  int64_t values = 0;
+  int64_t clipped = 0;
+};
+
 struct ValidateResult {
-  struct Output {
+  struct WorstSample {
     std::string name;
-    double sqnrDb;
-    double cosine;
+    /// Its worst output or part.
+    Agreement output;
+  };
+
+  /// In percent, of the float model and of the simulator.
+  struct Score {
+    enum Kind : uint8_t { Top1, MeanAveragePrecision };
+    Kind kind;
+    double real;
+    double integer;
+
+    const char *name() const { return kind == Top1 ? "top-1" : "mAP"; }
+  };
+
+  /// The confident boxes of the float model and of the simulator, and those that only one has.
+  struct Boxes {
+    int64_t real = 0;
+    int64_t integer = 0;
+    int64_t lost = 0;
+    int64_t gained = 0;
   };
 
   int64_t samples = 0;
-  /// Whether the float model is the very file that was compiled.
-  bool sameModel = true;
+  /// What the user should know to read the figures.
+  std::vector<std::string> notes;
   /// Where the simulator first differs from the integer module. Nothing if it is bit-exact.
   std::optional<std::string> mismatch;
-  /// The simulator against the float model.
-  std::vector<Output> outputs;
-  /// In percent, of the float model and of the simulator, if there are labels.
-  std::optional<std::pair<double, double>> top1;
+  /// The simulator against the float model. None for a program with a `ppu`.
+  std::vector<OutputAgreement> outputs;
+  std::optional<WorstSample> worstSample;
+  /// If there are labels.
+  std::optional<Score> score;
+  /// If there is a task.
+  std::optional<Boxes> boxes;
+  /// Worst first.
+  std::vector<Path> drawings;
+  /// By their own errors, worst first.
+  std::vector<LayerError> layers;
   Performance performance;
 };
 
