@@ -73,7 +73,8 @@ const Agreement *worstOf(llvm::ArrayRef<OutputAgreement> outputs) {
   for (const OutputAgreement &output : outputs)
     for (const Agreement &agreement :
          llvm::concat<const Agreement>(llvm::ArrayRef(output.whole), output.parts))
-      if (agreement.reference > 0 && (!worst || agreement.sqnrDb() < worst->sqnrDb()))
+      if (agreement.reference > 0 &&
+          (!worst || agreement.sqnrDb() < worst->sqnrDb() || std::isnan(agreement.noise)))
         worst = &agreement;
   return worst;
 }

@@ -8,10 +8,10 @@ namespace dx {
 
 Tensor Interpreter::Workspace::take(DType type, DimsRef shape) {
   auto bytes = static_cast<size_t>(product(shape) * bytesOf(type));
-  auto found = spare_.lower_bound(bytes);
-  if (found == spare_.end() || found->first != bytes || found->second.type() != type)
-    return {type, shape};
-  return spare_.extract(found).mapped().reshape(shape);
+  auto [first, last] = spare_.equal_range(bytes);
+  auto found =
+      std::find_if(first, last, [&](const auto &spare) { return spare.second.type() == type; });
+  return found == last ? Tensor(type, shape) : spare_.extract(found).mapped().reshape(shape);
 }
 
 void Interpreter::Workspace::give(Tensor tensor) {

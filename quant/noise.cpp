@@ -105,6 +105,14 @@ bool channelsTellRanges(Value value, const ChannelGroup &group) {
          (stage && stage.getFunction().isIdentity() && stage.getInput().getDefiningOp<ConvOp>());
 }
 
+bool meetsTable(Value value) {
+  auto isTable = [](Operation *op) {
+    auto stage = dyn_cast_if_present<PointwiseOp>(op);
+    return stage && !stage.getFunction().asClamp();
+  };
+  return isTable(value.getDefiningOp()) || llvm::any_of(value.getUsers(), isTable);
+}
+
 /// The range that each of a member's channels needs.
 std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGroup &group,
                            int bits) {
@@ -122,7 +130,9 @@ std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGrou
     return llvm::all_equal(member.slots)
                ? std::vector(ranges.size(), knownRange(member.value).with({}))
                : ranges;
-  Range all = {unionOf(ranges).low * TUNE("WIDE", 3), unionOf(ranges).high * TUNE("WIDE", 3)};
+  // A table's knots spread over all the room that its argument or its result has.
+  double room = meetsTable(member.value) ? TUNE("WIDET", 1.25) : TUNE("WIDE", 3);
+  Range all = {unionOf(ranges).low * room, unionOf(ranges).high * room};
   bool trusted = channelsTellRanges(member.value, group);
   for (Range &range : ranges) {
     double reach = kSpare * range.magnitude();

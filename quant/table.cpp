@@ -76,6 +76,21 @@ Range chooseDomain(const Curve &curve, Range arguments, double tolerance) {
   return {low, low + step * kSegments};
 }
 
+/// Chords lie all on one side of a curve, by two thirds of their sag on average. So knots move by
+/// that, where both their chords agree. Corners and jumps stay where they are.
+std::vector<float> fittedKnots(const Curve &curve, double first, double step) {
+  std::vector<float> halves = curve.sample(first, step / 2, 2 * kTableKnots - 1);
+  auto sagAt = [&](int i) { return halves[i] - std::midpoint(halves[i - 1], halves[i + 1]); };
+  std::vector<float> knots;
+  for (int i = 0; i < std::ssize(halves); i += 2) {
+    bool isInner = i > 0 && i + 1 < std::ssize(halves);
+    auto [least, most] =
+        isInner ? std::minmax({sagAt(i - 1), sagAt(i + 1)}) : std::pair(0.0F, 0.0F);
+    knots.push_back(halves[i] + std::clamp(0.0F, least, most) * 2 / 3);
+  }
+  return knots;
+}
+
 } // namespace
 
 Range changingDomain(const Formula &function, Range arguments, Range results, double tolerance) {
@@ -94,7 +109,7 @@ Table tabulate(const Formula &function, Range arguments, Range results, double t
   Curve curve{function, {results.low - margin, results.high + margin}};
   Range domain = chooseDomain(curve, arguments, tolerance);
   double step = (domain.high - domain.low) / kSegments;
-  std::vector<float> values = curve.sample(domain.low, step, kTableKnots);
+  std::vector<float> values = fittedKnots(curve, domain.low, step);
 
   auto [low, high] = std::ranges::minmax(values);
   double centre = std::midpoint<double>(low, high);
