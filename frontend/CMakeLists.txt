@@ -7,7 +7,7 @@ dx_library(frontend
           onnx/ops/products.cpp onnx/ops/quantized.cpp onnx/ops/recurrent.cpp onnx/ops/reductions.cpp
           onnx/ops/resize.cpp onnx/ops/table.cpp onnx/ops/windows.cpp
           qdq/counterparts.cpp qdq/export.cpp qdq/exporter.cpp qdq/folds.cpp qdq/functions.cpp
-          qdq/guards.cpp qdq/host.cpp qdq/ops.cpp qdq/rounding.cpp qdq/softmax.cpp qdq/sums.cpp
-          qdq/views.cpp qdq/writer.cpp
+          qdq/guards.cpp qdq/host.cpp qdq/ops.cpp qdq/opsets.cpp qdq/rounding.cpp qdq/softmax.cpp
+          qdq/sums.cpp qdq/views.cpp qdq/writer.cpp
   USES dx_dialects dx_runtime ONNX::onnx ONNX::onnx_proto MLIRTransforms)
 dx_tablegen(frontend passes.td passes.h.inc -gen-pass-decls -name=Frontend)

@@ -23,8 +23,10 @@ static bool hasShortPads(PoolOp op) {
 static std::string sumPool(PoolOp op, const std::string &input, Stage &stage, Exporter &exporter) {
   Window window = op.getWindow();
   std::vector attributes = windowAttributes(window, op.getPads());
-  // AveragePool has dilations only from opset 19 on.
-  if (hasShortPads(op) && window.dilation == Window().dilation) {
+  // AveragePool has dilations only from opset 19 on. From then on, ONNX Runtime 1.24 counts no more
+  // padding at the bottom than there is on the left.
+  bool isMiscounted = exporter.writer.opset() >= 19 && op.getPads()[2] > op.getPads()[1];
+  if (hasShortPads(op) && window.dilation == Window().dilation && !isMiscounted) {
     takeMean(stage, window.taps());
     attributes.push_back(integer("count_include_pad", 1));
     return exporter.writer.node("AveragePool", {input}, attributes);

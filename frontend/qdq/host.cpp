@@ -2,9 +2,7 @@
 
 #include "frontend/onnx/graph.h"
 #include "frontend/onnx/model.h"
-#include "support/error.h"
-
-#include <onnx/version_converter/convert.h>
+#include "frontend/qdq/opsets.h"
 
 using namespace mlir;
 using namespace dx::npu;
@@ -19,25 +17,6 @@ static OnnxModel modelIn(const proto::HostGraph &graph) {
 }
 
 int opsetOf(HostOp op) { return modelIn(hostGraphOf(op)).opset(); }
-
-static onnx::ModelProto inOpset(OnnxModel model, int opset) {
-  if (model.opset() == opset || model.opset() == 0)
-    return std::move(model.proto);
-  try {
-    return onnx::version_conversion::ConvertVersion(model.proto, opset);
-  } catch (const std::exception &error) {
-    // ONNX's own message starts with a place in its sources.
-    StringRef reason = error.what();
-    throw Error(
-        std::format("cannot export the host's nodes at opset {}", opset),
-        std::format("they have opset {}, and ONNX's converter says: {}", model.opset(),
-                    reason.contains("failed: ") ? reason.split("failed: ").second.str()
-                                                : reason.str()),
-        std::format("export the model at opset {}, leave out --qdq_profile, or stop before those "
-                    "nodes with --compile_output_nodes",
-                    opset));
-  }
-}
 
 static void importDomains(const onnx::ModelProto &host, onnx::ModelProto &model) {
   for (const onnx::OperatorSetIdProto &entry : host.opset_import())

@@ -82,7 +82,7 @@ std::string Writer::node(llvm::StringRef op, llvm::ArrayRef<std::string> inputs,
   node.mutable_input()->Assign(inputs.begin(), inputs.end());
   node.mutable_attribute()->Assign(attributes.begin(), attributes.end());
   node.add_output(freshName(op));
-  unnamed_.insert(node.output(0));
+  renamable_.insert(node.output(0));
   return node.output(0);
 }
 
@@ -91,15 +91,13 @@ std::string Writer::cast(const std::string &input, int type) {
 }
 
 void Writer::nameAfterStem(const std::string &tensor) {
-  if (!tensor.starts_with(stem_ + "/") || taken_.contains(stem_) || !unnamed_.erase(tensor))
-    return;
-  reserve(stem_);
-  finalNames_[tensor] = stem_;
+  if (tensor.starts_with(stem_ + "/") && renamable_.contains(tensor) && taken_.insert(stem_).second)
+    finalNames_[tensor] = stem_;
 }
 
 void Writer::define(const std::string &name, const std::string &tensor) {
-  std::string own = unnamed_.contains(tensor) ? tensor : node("Identity", {tensor});
-  unnamed_.erase(own);
+  std::string own = renamable_.contains(tensor) ? tensor : node("Identity", {tensor});
+  renamable_.erase(own);
   finalNames_[own] = name;
 }
 

@@ -49,8 +49,8 @@ private:
   onnx::ModelProto model_;
   std::string stem_;
   llvm::StringSet<> taken_;
-  /// The results of `node` that have not been given another name.
-  llvm::StringSet<> unnamed_;
+  /// The results of `node` that `define` has not named.
+  llvm::StringSet<> renamable_;
   llvm::StringMap<std::string> finalNames_;
 };
 
