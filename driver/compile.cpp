@@ -2,6 +2,7 @@
 
 #include "dialects/npu/types.h"
 #include "driver/quantization.h"
+#include "frontend/qdq/export.h"
 #include "kernels/portable_products.h"
 #include "support/error.h"
 #include "targets/program.h"
@@ -21,13 +22,23 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
   return macs;
 }
 
+std::string qdqModelOf(Quantization &quantization, const CompileOptions &options) {
+  Recipe::Profile asked = quantization.recipe().profile;
+  QdqProfile profile = asked == Recipe::Profile::None   ? QdqProfile::Exact
+                       : asked == Recipe::Profile::Int8 ? QdqProfile::Int8
+                                                        : QdqProfile::Int8Symmetric;
+  // The importer has used up the model, and only its file has the very types of its ports.
+  return exportQdq(quantization.settled().function(), quantization.integer().function(), profile,
+                   OnnxModel::read(options.model).proto.graph());
+}
+
 /// Fills `result`, but for its paths, and adds the files.
 void build(Source &source, const CompileOptions &options, CompileResult &result,
            FileWriter &files) {
   Quantization quantization(source, options, result);
   Pipeline &pipeline = quantization.integer();
   if (options.exportQdq)
-    throw Error("not built yet");
+    files.add(result.qdq, qdqModelOf(quantization, options));
   std::string module = pipeline.bytecode();
   auto [macs, wideMacs] = countMacs(pipeline.function());
 

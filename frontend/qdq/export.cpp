@@ -3,6 +3,7 @@
 #include "frontend/qdq/export.h"
 
 #include "dialects/diagnostics.h"
+#include "frontend/onnx/graph.h"
 #include "frontend/qdq/guards.h"
 #include "frontend/qdq/host.h"
 #include "runtime/onnx_types.h"
@@ -29,10 +30,8 @@ int opsetFor(func::FuncOp integer, QdqProfile profile) {
   return opset;
 }
 
-onnx::ValueInfoProto describe(const proto::Port &port, const DeclaredPorts &declared) {
-  auto found = std::ranges::find(declared, port.name(), &onnx::ValueInfoProto::name);
-  onnx::ValueInfoProto info = found == declared.end() ? onnx::ValueInfoProto() : *found;
-  info.set_name(port.name());
+onnx::ValueInfoProto declare(const proto::Port &port, const onnx::GraphProto &original) {
+  onnx::ValueInfoProto info = describe(original, port.name());
   onnx::TypeProto::Tensor &type = *info.mutable_type()->mutable_tensor_type();
   if (type.elem_type() == onnx::TensorProto::UNDEFINED)
     type.set_elem_type(onnxTypeOf(typeOf(port)));
@@ -95,7 +94,7 @@ void writeOps(func::FuncOp real, Exporter &exporter) {
   }
 }
 
-void writeGraph(func::FuncOp real, const DeclaredPorts &declared, Exporter &exporter) {
+void writeGraph(func::FuncOp real, const onnx::GraphProto &original, Exporter &exporter) {
   onnx::GraphProto &graph = *exporter.writer.model().mutable_graph();
   Ports inputs = inputPorts(real);
   Ports outputs = outputPorts(real);
@@ -104,11 +103,11 @@ void writeGraph(func::FuncOp real, const DeclaredPorts &declared, Exporter &expo
   llvm::StringSet<> given;
   for (auto [input, port] : llvm::zip(real.getArguments(), inputs)) {
     given.insert(port.name());
-    writeInput(input, port, elementTypeOf(*graph.add_input() = describe(port, declared)), exporter);
+    writeInput(input, port, elementTypeOf(*graph.add_input() = declare(port, original)), exporter);
   }
   writeOps(real, exporter);
   for (auto [output, port] : llvm::zip(real.front().getTerminator()->getOpOperands(), outputs)) {
-    int type = elementTypeOf(*graph.add_output() = describe(port, declared));
+    int type = elementTypeOf(*graph.add_output() = declare(port, original));
     // A model may list an input among its outputs, or an output twice.
     if (given.insert(port.name()).second)
       writeOutput(output, port, type, exporter);
@@ -118,20 +117,14 @@ void writeGraph(func::FuncOp real, const DeclaredPorts &declared, Exporter &expo
 } // namespace
 } // namespace qdq
 
-DeclaredPorts declaredPorts(const onnx::GraphProto &graph) {
-  DeclaredPorts ports(graph.input().begin(), graph.input().end());
-  llvm::append_range(ports, graph.output());
-  return ports;
-}
-
 std::string exportQdq(func::FuncOp real, func::FuncOp integer, QdqProfile profile,
-                      const DeclaredPorts &declared) {
+                      const onnx::GraphProto &original) {
   if (!real.getOps<FilterOp>().empty())
     throw Error("cannot export a QDQ model of a program with 'ppu'",
                 "such a program gives filtered candidates, and not the model's outputs",
                 "remove 'ppu' from the config, or leave out --export_qdq");
   qdq::Exporter exporter(integer, profile, qdq::opsetFor(integer, profile));
-  qdq::writeGraph(real, declared, exporter);
+  qdq::writeGraph(real, original, exporter);
   onnx::ModelProto model = std::move(exporter.writer).finish();
   qdq::guardAgainstFusion(*model.mutable_graph());
   if (model.ByteSizeLong() > INT32_MAX)

@@ -8,14 +8,10 @@
 
 namespace dx {
 
-/// A model's inputs and outputs, as its file declares them.
-using DeclaredPorts = std::vector<onnx::ValueInfoProto>;
-DeclaredPorts declaredPorts(const onnx::GraphProto &graph);
-
 /// A serialized ONNX model that computes what `integer` does, as float ops between QuantizeLinear
 /// and DequantizeLinear. `real` is the function that it was quantized from. Neither knows a port's
-/// very type, such as float16, or the rank of an open shape, so those come from `declared`.
+/// very type, such as float16, or the rank of an open shape, so those come from `original`.
 std::string exportQdq(mlir::func::FuncOp real, mlir::func::FuncOp integer, QdqProfile profile,
-                      const DeclaredPorts &declared = {});
+                      const onnx::GraphProto &original);
 
 } // namespace dx
