@@ -48,8 +48,10 @@ View Exporter::read(OpOperand &operand) {
   if (!stored)
     return view;
   Encoding encoding = Encoding::of(stored);
-  if (Tensor integers = constantOf(stored); integers && view.constant)
-    return rounding.holds(encoding) ? View::of(integers, encoding) : view;
+  if (Tensor integers = constantOf(stored); integers && view.constant) {
+    auto held = rounding.held(integers, encoding);
+    return held ? View::of(held->first, held->second) : view;
+  }
   std::optional<Encoding> own = counterparts.encodingOf(operand.get());
   return own && own->matches(encoding) ? view : rounded(view, encoding, false);
 }

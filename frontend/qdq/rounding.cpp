@@ -16,6 +16,27 @@ bool Rounding::holds(const Encoding &encoding) const {
          (profile_ == QdqProfile::Int8 || encoding.zero(0) == kMiddle);
 }
 
+static Tensor shifted(const Tensor &bytes, int amount) {
+  Tensor result = bytes.cast(DType::I16);
+  for (int16_t &value : result.values<int16_t>())
+    value += amount;
+  return result;
+}
+
+std::optional<std::pair<Tensor, Encoding>> Rounding::held(const Tensor &stored,
+                                                          const Encoding &encoding) const {
+  if (holds(encoding))
+    return {{stored, encoding}};
+  if (encoding.storage != DType::U8 || !encoding.isUniform())
+    return std::nullopt;
+  // Such as the zeros that a recurrent layer starts from, which fit around any zero point.
+  Tensor centred = shifted(stored, kMiddle - encoding.zero(0));
+  auto [low, high] = std::ranges::minmax(centred.values<int16_t>());
+  if (low < 0 || high > UINT8_MAX)
+    return std::nullopt;
+  return {{centred.cast(DType::U8), {DType::U8, encoding.scales, {kMiddle}}}};
+}
+
 static Error outsideProfile(const std::string &subject, const Encoding &encoding) {
   return Error("cannot export it within the QDQ profile",
                std::format("{} stored as {}, with {} and a zero point of {}", subject,
@@ -39,10 +60,7 @@ void Rounding::requireWeights(const Encoding &encoding) const {
 Tensor Rounding::inProfile(const Tensor &stored) const {
   if (profile_ != QdqProfile::Int8Symmetric || stored.type() != DType::U8)
     return stored;
-  Tensor shifted = stored.cast(DType::I16);
-  for (int16_t &value : shifted.values<int16_t>())
-    value -= kMiddle;
-  return shifted.cast(DType::I8);
+  return shifted(stored, -kMiddle).cast(DType::I8);
 }
 
 std::vector<std::string> Rounding::withEncoding(const std::string &input, const Encoding &encoding,

@@ -13,6 +13,9 @@ public:
 
   /// Whether the profile has QuantizeLinear for such an activation.
   bool holds(const npu::Encoding &encoding) const;
+  /// A constant with the same real values, in an encoding that the profile holds, if there is one.
+  std::optional<std::pair<Tensor, npu::Encoding>> held(const Tensor &stored,
+                                                       const npu::Encoding &encoding) const;
   /// Throws unless a product may have such an operand, or such weights.
   void requireOperand(const npu::Encoding &encoding) const;
   void requireWeights(const npu::Encoding &encoding) const;

@@ -13,11 +13,22 @@ using namespace dx::npu;
 namespace dx::qdq {
 namespace {
 
+/// In steps of an accumulator of 32 bits, which must have room for the sum too.
+constexpr double kLargestBias = 0x1.8p30;
+
 /// Whether the 1x1 convolution stands for a fully connected layer.
 bool isDenseLayer(ConvOp op) {
   return op.getWindow() == Window() && op.getGroups() == 1 &&
          shapeOf(op).drop_back() == shapeOf(op.getInput()).drop_back() &&
          shapeOf(op)[0] * shapeOf(op)[1] == 1 && !describeNode(op.getLoc()).ends_with("Conv)");
+}
+
+/// An operand of a product, which no profile leaves in float.
+View readFactor(OpOperand &operand, Exporter &exporter) {
+  View view = exporter.read(operand);
+  exporter.rounding.requireOperand(
+      view.encoding.value_or(Encoding::of(exporter.counterparts.operandFor(operand))));
+  return view;
 }
 
 /// The weights have absorbed the ratios between the input's scales, so the input must lose them.
@@ -42,7 +53,7 @@ std::optional<std::string> takeBias(Stage &stage, const Encoding &input, const E
   for (int64_t c = 0; c < filters && input.isUniform(); ++c) {
     float scale = static_cast<float>(input.scale(0)) * static_cast<float>(weights.scale(c));
     double count = std::round(double{stage.biasAt(c)} / scale);
-    if (!std::isnormal(scale) || std::abs(count) > 0x1p30)
+    if (!std::isnormal(scale) || std::abs(count) > kLargestBias)
       return std::nullopt;
     steps.values<int32_t>()[c] = static_cast<int32_t>(count);
     encoding.scales.push_back(scale);
@@ -56,7 +67,6 @@ View write(ConvOp op, Stage &stage, Exporter &exporter) {
   Encoding input = Encoding::of(exporter.counterparts.operandFor(op.getInputMutable()));
   Value stored = exporter.counterparts.operandFor(op.getWeightsMutable());
   Encoding encoding = Encoding::of(stored);
-  exporter.rounding.requireOperand(input);
   exporter.rounding.requireWeights(encoding);
 
   bool isDense = isDenseLayer(op);
@@ -64,7 +74,7 @@ View write(ConvOp op, Stage &stage, Exporter &exporter) {
   Tensor weights = constantOf(stored).transpose(kImageAxes);
   if (isDense)
     weights = weights.reshape({weights.size(0), weights.size(1)});
-  View image = withOneScale(exporter.read(op.getInputMutable()), input, exporter);
+  View image = withOneScale(readFactor(op.getInputMutable(), exporter), input, exporter);
   std::vector inputs = {exporter.mover.arranged(image, axes),
                         exporter.rounding.constant(weights, encoding, 0, "weights")};
   if (auto bias = takeBias(stage, input, encoding, channelsOf(op), exporter))
@@ -80,8 +90,7 @@ View write(ConvOp op, Stage &stage, Exporter &exporter) {
 View write(MatMulOp op, Stage & /*stage*/, Exporter &exporter) {
   Dims axes = identityOrder(3);
   auto inputs = llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &operand) {
-    exporter.rounding.requireOperand(Encoding::of(exporter.counterparts.operandFor(operand)));
-    return exporter.read(operand, axes);
+    return exporter.mover.arranged(readFactor(operand, exporter), axes);
   });
   return View::of(exporter.writer.node("MatMul", inputs), shapeOf(op), axes);
 }

@@ -131,6 +131,19 @@ def test_a_profile_keeps_its_limits(g, tmp_path, build, profile, dtype):
         assert (scales.ndim, zeros.dtype, zeros.any()) == (1, np.int8, False)
 
 
+def test_a_state_of_zeros_suits_the_symmetric_profile(g, tmp_path):
+    weights = g.normal(1, 48, 8) / 3, g.normal(1, 48, 16) / 4
+    g.GRU(g.input(4, 6, 8), *weights, hidden_size=16)
+    assert Export(Project(g, tmp_path), "int8-symmetric").gains().min() > -1
+
+
+def test_a_models_own_zero_point_is_refused_in_the_symmetric_profile(g, tmp_path):
+    grid = 0.05, np.uint8(30)
+    x = g.DequantizeLinear(g.QuantizeLinear(g.input(1, 4, 8, 8), *grid), *grid)
+    g.conv(x, 4, 4, 3, 3, name="layer")
+    Project(g, tmp_path).assert_refused("'layer'", "of 30", flags=flags_for("int8-symmetric"))
+
+
 def test_scales_and_weights_are_the_programs(g, tmp_path):
     g.Relu(g.conv(g.input(1, 2, 8, 8), 2, 2, 1, 2))
     export = Export(Project(g, tmp_path), None, "--dump_ir", tmp_path / "ir")
@@ -261,5 +274,5 @@ def test_a_program_that_filters_candidates_is_refused(tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_graph(seed, tmp_path):
     grower = Grower(seed)
-    # Outputs are small, so a few roundings that fall the other way move them more than a model's.
-    assert Export(Project(grower.g, tmp_path)).gains(grower.steady_outputs()).min(initial=0) > -2
+    # It may be better, where the program's tables are coarser than its scales.
+    assert Export(Project(grower.g, tmp_path)).gains(grower.steady_outputs()).min(initial=0) > -1
