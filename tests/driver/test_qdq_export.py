@@ -167,6 +167,20 @@ def test_channels_keep_their_own_scales(g, tmp_path):
     assert sqnr(small, export.project.expected[0][name][:, :4]) > 30
 
 
+def test_onnx_runtime_does_not_fuse_channel_scales_into_its_kernels(g, tmp_path):
+    sizes = floats(np.geomspace(1, 30, 8)).reshape(8, 1, 1, 1)
+    x = g.Relu(g.Conv(g.input(1, 4, 24, 24), g.weights(8, 4, 1, 1) * sizes))
+    gate = g.Sigmoid(g.conv(g.GlobalAveragePool(x), 8, 8, 1, 1))
+    g.conv(g.Mul(x, gate), 8, 8, 1, 1)
+    export = Export(Project(g, tmp_path), None, "--precision", "int8")
+    export.assert_scores_alike()
+    # When this stops failing, the guards can go.
+    for node in export.nodes("Sum"):
+        node.op_type = "Identity"
+    with pytest.raises(Exception, match="scalar"):
+        export.results(LEVELS.ORT_ENABLE_ALL)
+
+
 def test_normalized_pixels_lose_nothing(g, tmp_path):
     mean, std = floats([123.7, 116.3, 103.5]), floats([58.4, 17.1, 97.4])
     pixels = g.random.integers(256, size=(SAMPLES, 8, 8, 3), dtype=np.uint8)
