@@ -13,7 +13,7 @@ namespace dx {
 using Method = Recipe::Method;
 using Precision = Recipe::Precision;
 
-#define kSamplesForSensitivity int64_t(TUNE("SENS", 8))
+#define kSamplesForSensitivity int64_t(TUNE("SENS", 16))
 static constexpr int64_t kSamplesForCheck = 8;
 /// Below this, users are told what to do.
 static constexpr double kGoodDb = 20;

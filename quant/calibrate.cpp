@@ -1,6 +1,7 @@
 #include "dialects/diagnostics.h"
 #include "dialects/npu/builder.h"
 #include "interpreter/interpreter.h"
+#include "quant/backdrop.h"
 #include "quant/channel_groups.h"
 #include "quant/channel_statistics.h"
 #include "quant/correlations.h"
@@ -117,6 +118,7 @@ struct Tracked {
   struct Sample {
     Observation whole;
     ChannelObservation channels;
+    Backdrop backdrop;
   };
 
   Value value;
@@ -124,9 +126,11 @@ struct Tracked {
   int maskedSide;
   bool mayClip = false;
   bool hasHistogram = false;
+  bool seeksBackdrop = false;
   bool finite = true;
   int64_t flatSamples = 0;
   Statistics statistics;
+  Backdrop backdrop;
   /// If it is measured: by channel, and as one channel.
   std::optional<std::pair<ChannelStatistics, ChannelStatistics>> moments;
 
@@ -143,12 +147,15 @@ struct Tracked {
     sample.whole = Observation::of(tensor, extremes, maskedSide);
     if (hasHistogram)
       sample.whole.countValues(tensor);
+    if (seeksBackdrop)
+      sample.backdrop = Backdrop::of(tensor);
     return sample;
   }
 
   void add(const Sample &sample) {
     finite &= sample.whole.finite && !sample.whole.hidesMask;
     statistics.add(sample.whole);
+    backdrop.add(sample.backdrop);
     if (!finite || !sample.channels.variance.allFinite())
       moments.reset();
     if (!moments)
@@ -181,13 +188,16 @@ struct Tracked {
             roomy.high > extremes.high ? roomy.high : best.high};
   }
 
-  void setMeasures(bool byChannel) const {
+  void setMeasures(bool byChannel, int64_t samples) const {
     if (!moments)
       return;
     setChannelMeasure(value, measure::kMean, moments->first.mean());
     setChannelMeasure(value, measure::kVariance, moments->first.variance());
     if (!byChannel || !isFree())
       return;
+    if (backdrop.votes * npu::channelsOf(value) * TUNE("RARE", 200) >
+        samples * product(npu::shapeOf(value)))
+      npu::setMeasure(value, measure::kBackdrop, Tensor::of<float>(backdrop.pixel));
     std::vector<Range> ranges = moments->first.withHeadroom(limitsOf(value));
     for (auto [name, end] :
          {std::pair(measure::kLow, &Range::low), std::pair(measure::kHigh, &Range::high)})
@@ -245,7 +255,7 @@ public:
       auto select = tracked.value.getDefiningOp<npu::SelectOp>();
       if (select && tracked.needsRange)
         coverChoices(select);
-      tracked.setMeasures(options_.channels && !select);
+      tracked.setMeasures(options_.channels && !select, samples_.size());
       warnOfFlatInput(tracked.value, tracked.flatSamples, samples_.size());
     }
   }
@@ -287,6 +297,7 @@ private:
     bool hasOneRange = !options_.channels || freedom == Freedom::Nothing;
     tracked.hasHistogram =
         tracked.mayClip && hasOneRange && (options_.refine || method_ == RangeMethod::Mse);
+    tracked.seeksBackdrop = tracked.mayClip && !hasOneRange;
     indices_[value] = tracked_.size();
     tracked_.push_back(std::move(tracked));
   }

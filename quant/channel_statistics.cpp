@@ -70,7 +70,7 @@ Eigen::ArrayXd ChannelStatistics::headroom(const Eigen::ArrayXXd &records,
   tails = (tails * lead)
               .max(records.col(0).abs() / (1 + TUNE("TAIL", 3) * std::log(samples * length_)));
   // Neighbours are clipped together, and their errors add up.
-  double cluster = TUNE("K", 1) * std::pow(length_, TUNE("KP", 0.25));
+  double cluster = TUNE("K", 0.5) * std::pow(length_, TUNE("KP", 0.25));
   Eigen::ArrayXd odds = 12 * 255 * 255 * cluster * tails /
                         ((samples + 1) * length_ * (widths + 2 * tails).max(1e-300));
   return tails * (odds.max(TUNE("NEG", 1)).pow(shape) - 1) / shape;

@@ -110,7 +110,7 @@ void Correlations::finish(const Eigen::ArrayXd &variance, const Eigen::ArrayXd &
   int64_t inputs = channelsOf(conv_.getWeights());
   for (int64_t first = 0; first < damping.size() && inputs > 1; first += inputs) {
     auto own = Eigen::seqN(first, inputs);
-    damping(own) += (TUNE("DAMPM", 0.01) * (variance * strengths)(own).mean() / strengths(own))
+    damping(own) += (TUNE("DAMPM", 0.003) * (variance * strengths)(own).mean() / strengths(own))
                         .min(variance.maxCoeff());
   }
   for (const Block &block : blocks_)

@@ -12,6 +12,8 @@ namespace measure {
 /// What 8 bits should cover, with room for the values that the samples lack.
 constexpr llvm::StringLiteral kLow = "low";
 constexpr llvm::StringLiteral kHigh = "high";
+/// See backdrop.h. Most values have none.
+constexpr llvm::StringLiteral kBackdrop = "backdrop";
 constexpr llvm::StringLiteral kMean = "mean";
 constexpr llvm::StringLiteral kVariance = "variance";
 /// The outputs' noise, as a share of their signal, if each element gets noise of variance 1.
@@ -22,8 +24,8 @@ constexpr llvm::StringLiteral kExposure = "exposure";
 constexpr llvm::StringLiteral kFactors = "factors";
 constexpr llvm::StringLiteral kOrder = "order";
 
-constexpr std::array kAll = {kLow,         kHigh,     kMean,    kVariance,
-                             kSensitivity, kExposure, kFactors, kOrder};
+constexpr std::array kAll = {kLow,         kHigh,     kBackdrop, kMean, kVariance,
+                             kSensitivity, kExposure, kFactors,  kOrder};
 
 } // namespace measure
 

@@ -14,7 +14,7 @@ namespace {
 
 /// No channel is left quieter than this share of the typical one. That costs little, and gives room
 /// to the channels that the samples hardly excite.
-#define kQuietest TUNE("FLOOR", 0.3)
+#define kQuietest TUNE("FLOOR", 0.45)
 constexpr int kChoices = 6;
 /// With 16 bits a channel can afford this many times its range.
 constexpr double kSpare = 32;
@@ -220,9 +220,21 @@ private:
     }
   }
 
+  /// A channel with few values in a sample may, on one sample in hundreds, go far beyond its room.
+  /// That cannot be measured, and a range of 16 bits has room for it.
+  double clippingRisk() const {
+    Value value = group_.members[0].value;
+    double length =
+        static_cast<double>(product(shapeOf(value))) / static_cast<double>(channelsOf(value));
+    double rounding = (exposure_ * (widthsOf(needs_) / UINT8_MAX).square()).sum() / 12;
+    auto stage = value.getDefiningOp<PointwiseOp>();
+bool isBounded = stage && !stage.getAddAfter() && stage.getFunction()(1e3) == stage.getFunction()(2e3);
+return bits_ == 8 && group_.isFree && !isBounded ? TUNE("RISK", 30) * rounding / std::sqrt(length + TUNE("RISKP", 16)) : 0;
+  }
+
   Scaling judged(std::vector<Range> ranges) const {
     ArrayXd steps = widthsOf(ranges).max(1e-15) / (std::ldexp(1, bits_) - 1);
-    Scaling scaling{std::move(ranges), (exposure_ * steps.square()).sum() / 12};
+    Scaling scaling{std::move(ranges), (exposure_ * steps.square()).sum() / 12 + clippingRisk()};
     for (auto [reader, weights] : llvm::zip(group_.readers, readers_))
       scaling.weightNoise.push_back(weights.with(steps(reader.slots)));
     return scaling;

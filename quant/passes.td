@@ -138,6 +138,14 @@ def CorrectBias : Pass<"npu-correct-bias", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SplitTails : Pass<"npu-split-tails", "::mlir::func::FuncOp"> {
+  let summary = "Keeps a table's knots for the bend of a function that is otherwise straight";
+  let description = [{
+    The straight part is added outside the table. That takes a second command, so it is done only
+    where the sensitivities say that one table would cause much of the noise.
+  }];
+}
+
 def SplitTables : Pass<"npu-split-tables", "::mlir::func::FuncOp"> {
   let summary = "Follows a steep function with several tables";
   let description = [{

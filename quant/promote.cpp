@@ -1,6 +1,7 @@
 #include "dialects/diagnostics.h"
 #include "quant/cycles.h"
 #include "quant/encodings.h"
+
 #include "quant/noise.h"
 #include "quant/passes.h"
 #include "quant/tune.h"
@@ -50,7 +51,7 @@ public:
         open_.push_back({{reader.conv.getWeights()}});
   }
 
-  double noise() const { return noiseWith({}); }
+  
 
   std::vector<Step> steps() {
     std::vector<Step> steps;
@@ -103,18 +104,19 @@ struct Promote : impl::PromoteBase<Promote> {
     Target npu = loadTarget(target);
     std::vector<ChannelGroup> groups = channelGroupsOf(getOperation());
     std::vector<std::vector<Step>> plans(groups.size());
-    std::vector<double> noises(groups.size());
+    
     parallelFor(std::ssize(groups), [&](int64_t i, int) {
-      GroupPlan plan(groups[i], npu);
-      noises[i] = plan.noise();
-      plans[i] = plan.steps();
+      plans[i] = GroupPlan(groups[i], npu).steps();
     });
     std::vector<Step> steps;
     for (const std::vector<Step> &plan : plans)
       llvm::append_range(steps, plan);
     std::ranges::stable_sort(steps, std::greater(), &Step::merit);
 
-    double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
+        // Only that which steps can take away.
+double noise = 0;
+for (const Step &step : steps)
+ noise += step.gain;
     double enough = noise * noiseShare;
     double left = cycles;
     double before = noise;

@@ -25,7 +25,7 @@ namespace {
 constexpr int64_t kPanel = 32;
 /// A short filter may by luck fit a slightly coarser grid much better, so several are tried.
 #define kShortFilter TUNE("SHORT", 64)
-#define kGrids int64_t(TUNE("GRIDS", 24))
+#define kGrids int64_t(TUNE("GRIDS", 48))
 constexpr float kGridSpacing = 1.0F / 160;
 
 /// Rounds the weights, which are in steps and have a row for each filter. Gives each row's noise.

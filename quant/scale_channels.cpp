@@ -1,7 +1,9 @@
 #include "dialects/diagnostics.h"
 #include "quant/encodings.h"
+#include "quant/measures.h"
 #include "quant/noise.h"
 #include "quant/passes.h"
+#include "quant/tune.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -16,6 +18,18 @@ namespace dx {
 
 namespace {
 
+/// Stretches ranges a little, so that their channels' backdrops fall on a step.
+void fitBackdrops(const ChannelGroup &group, std::vector<Range> &ranges) {
+  for (const ChannelGroup::Member &member : group.members)
+    for (auto [slot, rounds, backdrop] :
+         llvm::zip(member.slots, member.rounds, channelMeasure(member.value, measure::kBackdrop))) {
+      double steps = std::abs(backdrop) / ranges[slot].width() * UINT8_MAX;
+      double factor = steps / std::min(std::ceil(steps), std::floor(steps * TUNE("SHRINK", 1.01)));
+      if (rounds && factor < TUNE("STRETCH", 1.5))
+        ranges[slot] = {ranges[slot].low * factor, ranges[slot].high * factor};
+    }
+}
+
 struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
   static void scale(func::FuncOp function) {
     std::vector<ChannelGroup> groups = channelGroupsOf(function);
@@ -23,6 +37,8 @@ struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
     std::vector<std::vector<Range>> ranges(groups.size());
     parallelFor(std::ssize(groups), [&](int64_t i, int) {
       ranges[i] = quietest(scalingsOf(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
+      if (groups[i].bits == 8 && !llvm::all_equal(ranges[i]))
+        fitBackdrops(groups[i], ranges[i]);
     });
     for (auto [group, bySlot] : llvm::zip(groups, ranges))
       for (const ChannelGroup::Member &member : group.members) {

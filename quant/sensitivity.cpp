@@ -120,7 +120,7 @@ Eigen::ArrayXd weightsOf(ArrayRef<SampleSums> samples) {
   Eigen::ArrayXd noise = Eigen::ArrayXd::Constant(std::ssize(samples), 1e-100);
   for (auto [total, sample] : llvm::zip(noise, samples))
     for (const auto &[value, sums] : sample)
-      total += choosesEncoding(value) ? (sums.exposure * widthsOf(value).square()).sum() : 0;
+      total += choosesEncoding(value) && bitsOf(value) == 8 ? (sums.exposure * widthsOf(value).square()).sum() : 0;
   Eigen::ArrayXd weights = noise.pow(-TUNE("EVEN", 0.5));
   return weights * noise.mean() / (weights * noise).sum();
 }
