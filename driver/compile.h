@@ -45,6 +45,8 @@ struct CompileResult {
   /// Empty unless it was asked for.
   Path qdq;
   std::string method;
+  /// Whether the method's ranges were only the start.
+  bool refined = false;
   /// None if the model's own scales were enough.
   int64_t samples = 0;
   bool randomCalibration = false;

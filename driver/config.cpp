@@ -76,8 +76,11 @@ Config parse(const ConfigJson &json) {
   if (auto method = top.take<std::string>("calibration_method", "minmax, ema or mse, in quotes"))
     config.setMethod(*method);
   config.samples.limit = top.count("calibration_num", config.samples.limit);
-  ConfigJson scheme = top.takeJson("enhanced_scheme");
-  config.enhanced = !scheme.empty() && scheme != false;
+  // Configs spell it both ways.
+  for (const char *key : {"enhanced_scheme", "enhanced_schema"}) {
+    ConfigJson scheme = top.takeJson(key);
+    config.enhanced |= !scheme.empty() && scheme != false;
+  }
   Names ignored;
   if (ConfigJson loader = top.takeJson("default_loader"); !loader.is_null())
     readLoader({loader, "default_loader"}, config.samples, ignored);

@@ -44,6 +44,7 @@ std::unique_ptr<Pipeline> rebuild(const OnnxModel &model, const proto::Program &
     pipeline = std::make_unique<Pipeline>(model, options);
   }
   pipeline->runFloatPasses(foldedPixels(program));
+  pipeline->chooseBits();
   return pipeline;
 }
 

@@ -1,9 +1,7 @@
 #include "driver/mixed_precision.h"
 
-#include "quant/tune.h"
 #include "simulator/timing.h"
 #include "support/error.h"
-#include <iostream>
 
 namespace dx {
 
@@ -42,8 +40,6 @@ int64_t promoteWithinBudget(Pipeline &real, const Recipe &recipe, const std::str
     Pipeline trial(real);
     trial.run(createPromote({target, asked}));
     double added = cyclesIfItFits(trial, recipe, target) - static_cast<double>(plain);
-    if (TUNE("V", 0))
-      std::cerr << "asked " << asked << " added " << added << " of " << allowed << "\n"; // DEBUG
     (added <= allowed ? fits : fails) = asked;
     if (added <= allowed && (added > 0.85 * allowed || added == std::exchange(last, added)))
       break;

@@ -37,24 +37,22 @@ void Pipeline::run(std::unique_ptr<Pass> pass) {
   std::string name = pass->getArgument().str();
   PassManager manager(&shared_->context);
   manager.addNestedPass<func::FuncOp>(std::move(pass));
-  auto t0 = std::chrono::steady_clock::now(); // DEBUG
   shared_->context.check(manager.run(*module_));
-  if (getenv("T_T"))
-    fprintf(stderr, "T %s %f\n", name.c_str(),
-            std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count()); // DEBUG
 
   dump(name);
 }
 
-void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels,
-                              const ChooseBitsOptions &bits) {
+void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels) {
   run(createChannelsLast());
   run(createDecompose());
   if (pixels && function().getNumArguments() == 1)
     run(createFoldPixels({llvm::to_vector<6>(pixels->scale), llvm::to_vector<6>(pixels->bias),
                           pixels->axisFromEnd}));
   run(createFuse());
-  run(createChooseBits(bits));
+}
+
+void Pipeline::chooseBits(const ChooseBitsOptions &options) {
+  run(createChooseBits(options));
   npu::nameTensors(function());
 }
 

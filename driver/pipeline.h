@@ -23,9 +23,10 @@ public:
     return *module_.get().getOps<mlir::func::FuncOp>().begin();
   }
   void run(std::unique_ptr<mlir::Pass> pass);
-  /// From the imported function to the one that is calibrated, with its tensors named.
-  void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
-                      const ChooseBitsOptions &bits = {});
+  /// From the imported function to one with whole output stages, which computes the same.
+  void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt);
+  /// From there to the function that is calibrated, with its tensors named.
+  void chooseBits(const ChooseBitsOptions &options = {});
   std::vector<std::string> takeWarnings() { return shared_->context.takeWarnings(); }
   /// Any copies are of no use afterwards.
   std::string bytecode();

@@ -3,7 +3,6 @@
 #include "dialects/npu/annotations.h"
 #include "driver/mixed_precision.h"
 #include "frontend/ppu.h"
-#include "quant/tune.h"
 #include "support/error.h"
 
 using namespace mlir;
@@ -13,8 +12,9 @@ namespace dx {
 using Method = Recipe::Method;
 using Precision = Recipe::Precision;
 
-#define kSamplesForSensitivity int64_t(TUNE("SENS", 16))
-static constexpr int64_t kSamplesForCheck = 8;
+/// For each level.
+static constexpr std::array kSamplesForSensitivity = {4, 16};
+static constexpr std::array kSamplesForCheck = {4, 8};
 /// Below this, users are told what to do.
 static constexpr double kGoodDb = 20;
 
@@ -37,6 +37,7 @@ Quantization::Quantization(Source &source, const CompileOptions &options, Compil
       weightsHash_(weightsHashOf(real_.function())) {
   if (!options.table.empty())
     readTable();
+  result.refined = recipe_.uses(Method::Ranges);
   runFloatPasses();
   choosePrecisionsFirst();
   if (given_)
@@ -86,19 +87,20 @@ void Quantization::runFloatPasses() {
   if (fromImages && !source_.pixelScale())
     throw Error(std::format("'{}' was made with preprocessing for images", options_.table.string()),
                 "", "give the same config or preset");
-  real_.runFloatPasses(
-      forOthers || !fromImages ? std::nullopt : source_.pixelScale(),
+  real_.runFloatPasses(forOthers || !fromImages ? std::nullopt : source_.pixelScale());
+  real_.chooseBits(
       {.narrowOperands = recipe_.precision == Precision::Int8, .narrowResults = forOthers});
   real_.run(createBoundRanges(
-      {.loose = given_ ? given_->statistics.samples() == 0 : !source_.hasSamples()}));
+      {.loose = given_ ? given_->statistics.loose_bounds() : !source_.hasSamples()}));
 }
 
 /// Those that need no samples come first, so that calibration clips nothing that has 16 bits.
 void Quantization::choosePrecisionsFirst() {
   if (recipe_.precision == Precision::Int16)
     real_.run(createPromoteAll());
-  promotes_ = recipe_.precision ? recipe_.precision == Precision::Auto
-                                : options_.optLevel > 0 && recipe_.uses(Method::Channels);
+  promotes_ = recipe_.precision
+                  ? recipe_.precision == Precision::Auto
+                  : options_.optLevel > 0 && recipe_.skipped.size() < Recipe::methods().size();
   promotes_ &= !options_.randomCalibration && options_.precisionsFrom.empty();
   if (options_.precisionsFrom.empty())
     return;
@@ -131,13 +133,15 @@ void Quantization::calibrate() {
   for (const std::string &warning : real_.takeWarnings())
     if (!options_.randomCalibration)
       options_.warn(warning);
-  knowsSensitivity_ = promotes_ || (options_.optLevel > 0 && recipe_.uses(Method::Channels) &&
-                                    !options_.randomCalibration);
-  if (knowsSensitivity_)
-    real_.run(
-        createMeasureSensitivity(FewSamples(*samples_, kSamplesForSensitivity), options_.progress));
+  if (promotes_ || (recipe_.uses(Method::Channels) && !options_.randomCalibration))
+    measureSensitivity(real_);
   if (promotes_)
     result_.plainCycles = promoteWithinBudget(real_, recipe_, options_.target);
+}
+
+void Quantization::measureSensitivity(Pipeline &pipeline) const {
+  pipeline.run(createMeasureSensitivity(
+      FewSamples(*samples_, kSamplesForSensitivity.at(options_.optLevel)), options_.progress));
 }
 
 void Quantization::makeInteger() {
@@ -150,7 +154,7 @@ void Quantization::makeInteger() {
 }
 
 void Quantization::check() {
-  FewSamples few(*samples_, kSamplesForCheck);
+  FewSamples few(*samples_, kSamplesForCheck.at(options_.optLevel));
   SelfCheck check(real_.function(), few);
   result_.checkedSamples = few.size();
   result_.outputs = check.of(integer_->function());
@@ -170,9 +174,7 @@ void Quantization::check() {
 void Quantization::diagnose() {
   // On a copy, so that a table records only what the program was made from.
   Pipeline measured(real_);
-  if (!knowsSensitivity_)
-    measured.run(
-        createMeasureSensitivity(FewSamples(*samples_, kSamplesForSensitivity), options_.progress));
+  measureSensitivity(measured);
   std::string remedy = recipe_.profile != Recipe::Profile::None
                            ? "leaving out --qdq_profile, if your hardware allows"
                        : !options_.recipe.skipped.empty()
@@ -197,6 +199,7 @@ CalibrationTable Quantization::table() const {
   made.set_samples(result_.samples);
   made.set_method(result_.method);
   made.set_random_calibration(result_.randomCalibration);
+  made.set_loose_bounds(!source_.hasSamples());
   made.set_from_images(source_.hasImages());
   made.set_precision(nameIn(Recipe::precisions(), recipe_.precision.value_or(Precision::Auto)));
   made.set_qdq_profile(nameIn(Recipe::profiles(), recipe_.profile));

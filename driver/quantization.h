@@ -24,6 +24,7 @@ private:
   void runFloatPasses();
   void choosePrecisionsFirst();
   void calibrate();
+  void measureSensitivity(Pipeline &pipeline) const;
   void makeInteger();
   void check();
   void diagnose();
@@ -38,7 +39,7 @@ private:
   std::unique_ptr<Samples> samples_;
   /// Whether precisions are chosen here, by sensitivity.
   bool promotes_ = false;
-  bool knowsSensitivity_ = false;
+
   std::unique_ptr<Pipeline> settled_;
   std::unique_ptr<Pipeline> integer_;
 };

@@ -1,17 +1,13 @@
 #include "dialects/diagnostics.h"
-#include "dialects/npu/builder.h"
 #include "interpreter/interpreter.h"
-#include "quant/backdrop.h"
 #include "quant/channel_groups.h"
-#include "quant/channel_statistics.h"
 #include "quant/correlations.h"
 #include "quant/encodings.h"
 #include "quant/masks.h"
 #include "quant/passes.h"
 #include "quant/sample_warnings.h"
 
-#include "quant/statistics.h"
-#include "quant/tune.h"
+#include "quant/tracked.h"
 #include "support/parallel.h"
 
 using namespace mlir;
@@ -22,10 +18,6 @@ namespace dx {
 #include "quant/passes.h.inc"
 
 namespace {
-
-/// Large values matter more than their squares say, so a search counts their clipping so many
-/// times.
-#define kClipWeight TUNE("CLIP", 4)
 
 /// Whether whole numbers of 32 bits meet reals, and so may have to be stored in fewer bits.
 bool meetsReals(Value value) {
@@ -98,114 +90,6 @@ void check(const Observation &observation, const Samples &samples, int64_t sampl
     throw refusal("its result is infinite or not a number",
                   "check the preprocessing and the weights, or remove that sample");
 }
-
-/// What a value's function can give at all.
-Range limitsOf(Value value) {
-  auto stage = value.getDefiningOp<npu::PointwiseOp>();
-  if (!stage || stage.getAddAfter())
-    return {-INFINITY, INFINITY};
-  std::vector<float> results;
-  for (int step = -1024; step <= 1024; ++step)
-    results.push_back(std::sinh(static_cast<float>(step) / 32));
-  stage.getFunction().apply(results);
-  std::erase_if(results, [](float result) { return std::isnan(result); });
-  return results.empty() ? Range()
-                         : Range{*llvm::min_element(results), *llvm::max_element(results)};
-}
-
-/// A value that calibration follows, and what it has seen of it.
-struct Tracked {
-  struct Sample {
-    Observation whole;
-    ChannelObservation channels;
-    Backdrop backdrop;
-  };
-
-  Value value;
-  bool needsRange;
-  int maskedSide;
-  bool mayClip = false;
-  bool hasHistogram = false;
-  bool seeksBackdrop = false;
-  bool finite = true;
-  int64_t flatSamples = 0;
-  Statistics statistics;
-  Backdrop backdrop;
-  /// If it is measured: by channel, and as one channel.
-  std::optional<std::pair<ChannelStatistics, ChannelStatistics>> moments;
-
-  Sample observe(const Tensor &tensor) const {
-    Sample sample;
-    if (moments)
-      sample.channels = ChannelObservation::of(tensor);
-    const ChannelObservation &channels = sample.channels;
-    kernels::real::Extremes extremes =
-        moments && channels.variance.allFinite()
-            ? kernels::real::Extremes{static_cast<float>(channels.low.minCoeff()),
-                                      static_cast<float>(channels.high.maxCoeff())}
-            : kernels::real::extremesOf(tensor);
-    sample.whole = Observation::of(tensor, extremes, maskedSide);
-    if (hasHistogram)
-      sample.whole.countValues(tensor);
-    if (seeksBackdrop)
-      sample.backdrop = Backdrop::of(tensor);
-    return sample;
-  }
-
-  void add(const Sample &sample) {
-    finite &= sample.whole.finite && !sample.whole.hidesMask;
-    statistics.add(sample.whole);
-    backdrop.add(sample.backdrop);
-    if (!finite || !sample.channels.variance.allFinite())
-      moments.reset();
-    if (!moments)
-      return;
-    ChannelObservation merged = sample.channels.merged();
-    moments->first.add(sample.channels);
-    moments->second.add(merged);
-    bool isImage = product(npu::shapeOf(value)) >= 64 * npu::channelsOf(value);
-    flatSamples += ((isImage ? sample.channels : merged).variance == 0).all() ? 1 : 0;
-  }
-
-  /// Whether its range is free to follow the samples.
-  bool isFree() const {
-    return moments && needsRange && !npu::fixedEncodingOf(value) && npu::bitsOf(value) < 32;
-  }
-
-  Range range(RangeMethod method, bool refine) const {
-    Range extremes = statistics.choose(RangeMethod::MinMax);
-    if (npu::bitsOf(value) == 16)
-      return withRoom(extremes);
-    Range start = mayClip && (hasHistogram || method != RangeMethod::Mse)
-                      ? statistics.choose(method)
-                      : extremes;
-    if (!refine || !isFree())
-      return start;
-    // An end with many values behind it may be clipped, and one with few needs room.
-    Range roomy = moments->second.withHeadroom(limitsOf(value))[0];
-    Range best = hasHistogram ? statistics.search(start, kClipWeight) : extremes;
-    return {roomy.low < extremes.low ? roomy.low : best.low,
-            roomy.high > extremes.high ? roomy.high : best.high};
-  }
-
-  void setMeasures(bool byChannel, int64_t samples) const {
-    if (!moments)
-      return;
-    setChannelMeasure(value, measure::kMean, moments->first.mean());
-    setChannelMeasure(value, measure::kVariance, moments->first.variance());
-    if (!byChannel || !isFree())
-      return;
-    if (backdrop.votes * npu::channelsOf(value) * TUNE("RARE", 200) >
-        samples * product(npu::shapeOf(value)))
-      npu::setMeasure(value, measure::kBackdrop, Tensor::of<float>(backdrop.pixel));
-    std::vector<Range> ranges = moments->first.withHeadroom(limitsOf(value));
-    for (auto [name, end] :
-         {std::pair(measure::kLow, &Range::low), std::pair(measure::kHigh, &Range::high)})
-      setChannelMeasure(value, name,
-                        Eigen::ArrayXd::NullaryExpr(std::ssize(ranges),
-                                                    [&](int64_t c) { return ranges[c].*end; }));
-  }
-};
 
 class Calibration {
 public:

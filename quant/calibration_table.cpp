@@ -36,8 +36,9 @@ struct Listed {
   static bool has(Value value) { return choosesEncoding(value) && !fixedEncodingOf(value); }
 
   explicit Listed(func::FuncOp function) {
-    for (Value value : llvm::make_filter_range(valuesOf(function), has))
-      tensors[tensorName(value).str()] = value;
+    for (Value value : valuesOf(function))
+      if (has(value))
+        tensors[tensorName(value).str()] = value;
     for (ConvOp conv : function.getOps<ConvOp>())
       weights[weightsName(conv)] = conv.getWeights();
   }

@@ -1,7 +1,6 @@
 #include "quant/channel_statistics.h"
 
 #include "kernels/real.h"
-#include "quant/tune.h"
 
 #include <cmath>
 
@@ -9,6 +8,11 @@ namespace dx {
 
 /// So many of the samples' extremes tell how long a channel's tail is.
 static constexpr int64_t kRecords = 9;
+/// Until the channels show otherwise, tails are as if this many had shown exponential ones.
+static constexpr double kPrior = 4;
+/// Gives some room even to a channel with very many values. Large values matter more than their
+/// squares say, and clipping below the record lost up to 11 dB.
+static constexpr double kLeastOdds = 1.5;
 
 ChannelObservation ChannelObservation::of(const Tensor &tensor) {
   kernels::real::Moments moments = kernels::real::momentsOf(tensor);
@@ -60,20 +64,18 @@ Eigen::ArrayXd ChannelStatistics::headroom(const Eigen::ArrayXXd &records,
   double lead = 1;
   if (count > 0) {
     tails = records.leftCols(count).rowwise().mean() - records.col(count);
-    lead = (((records.col(0) - records.col(1)) / tails.max(1e-300)).sum() + TUNE("PRIOR", 4)) /
-           (static_cast<double>((tails > 0).count()) + TUNE("PRIOR", 4));
+    lead = (((records.col(0) - records.col(1)) / tails.max(1e-300)).sum() + kPrior) /
+           (static_cast<double>((tails > 0).count()) + kPrior);
   }
-  double shape =
-      std::clamp((lead - TUNE("L0", 1)) * TUNE("XI", 0.4), TUNE("XMIN", -0.1), TUNE("XMAX", 0.4)) +
-      1e-6;
-  // Records may lie close by chance. No tail is much shorter than a Gaussian's.
-  tails = (tails * lead)
-              .max(records.col(0).abs() / (1 + TUNE("TAIL", 3) * std::log(samples * length_)));
+  // From a Gaussian's to the heaviest that still has a variance, but never zero.
+  double shape = std::clamp((lead - 1) * 0.4, -0.1, 0.4) + 1e-6;
+  // Records may lie close by chance. No tail is under a third of a Gaussian's.
+  tails = (tails * lead).max(records.col(0).abs() / (1 + 6 * std::log(samples * length_)));
   // Neighbours are clipped together, and their errors add up.
-  double cluster = TUNE("K", 0.5) * std::pow(length_, TUNE("KP", 0.25));
+  double cluster = std::pow(length_, 0.25) / 2;
   Eigen::ArrayXd odds = 12 * 255 * 255 * cluster * tails /
                         ((samples + 1) * length_ * (widths + 2 * tails).max(1e-300));
-  return tails * (odds.max(TUNE("NEG", 1)).pow(shape) - 1) / shape;
+  return tails * (odds.max(kLeastOdds).pow(shape) - 1) / shape;
 }
 
 std::vector<Range> ChannelStatistics::withHeadroom(Range limits) const {

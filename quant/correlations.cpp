@@ -1,7 +1,6 @@
 #include "quant/correlations.h"
 
 #include "kernels/real.h"
-#include "quant/tune.h"
 #include "quant/weights.h"
 
 #include <Eigen/Cholesky>
@@ -12,8 +11,10 @@ using namespace dx::npu;
 
 namespace dx {
 
-#define kLargestBlock int64_t(TUNE("BLOCK", 288))
+static constexpr int64_t kLargestBlock = 288;
 static constexpr int64_t kMostWindowsPerSample = 400;
+/// This share of each variance is taken for unpredictable.
+static constexpr double kDamping = 0.003;
 
 std::vector<FilterBlock> blocksOf(ConvOp conv) {
   int64_t depth = product(shapeOf(conv.getWeights()).drop_front());
@@ -34,7 +35,7 @@ Correlations::Correlations(ConvOp conv, int64_t samples) : conv_(conv), window_(
     for (int64_t i : llvm::seq(place.first, place.first + place.size))
       block.columns.push_back(i % taps * channels + i / taps);
   }
-  int64_t wanted = 1024 + int64_t(TUNE("ROWS", 12)) * blocks_[0].size;
+  int64_t wanted = 1024 + 12 * blocks_[0].size;
   windowsPerSample_ = std::min(
       {ceilDiv(wanted, samples), kMostWindowsPerSample, product(shapeOf(conv).drop_back())});
   batch_.resize(kBatch * windowsPerSample_, taps * channels);
@@ -101,8 +102,7 @@ void Correlations::finish(const Eigen::ArrayXd &variance, const Eigen::ArrayXd &
   order_ = Tensor(DType::F32, {blocks_.back().first + blocks_.back().size});
   factors_ = Tensor::filled(DType::F32, {order_.size(), size}, 0);
   // With few windows for a block's size, much of what seems to be correlation is chance.
-  double share = TUNE("DAMP", 0.003) +
-                 TUNE("DAMPN", 0.2) * static_cast<double>(size) / static_cast<double>(windows_);
+  double share = kDamping + 0.2 * static_cast<double>(size) / static_cast<double>(windows_);
   Eigen::ArrayXd damping = share * variance + 1e-5 * mean.square();
   Eigen::ArrayXd strengths = strengthsOf(conv_) + 1e-30;
   // A channel that the samples hardly excite must not take the others' errors, as use may excite
@@ -110,8 +110,8 @@ void Correlations::finish(const Eigen::ArrayXd &variance, const Eigen::ArrayXd &
   int64_t inputs = channelsOf(conv_.getWeights());
   for (int64_t first = 0; first < damping.size() && inputs > 1; first += inputs) {
     auto own = Eigen::seqN(first, inputs);
-    damping(own) += (TUNE("DAMPM", 0.003) * (variance * strengths)(own).mean() / strengths(own))
-                        .min(variance.maxCoeff());
+    damping(own) +=
+        (kDamping * (variance * strengths)(own).mean() / strengths(own)).min(variance.maxCoeff());
   }
   for (const Block &block : blocks_)
     factor(block, damping, strengths);

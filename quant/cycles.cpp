@@ -1,7 +1,6 @@
 #include "quant/cycles.h"
 
 #include "dialects/npu/annotations.h"
-#include "quant/tune.h"
 #include <cmath>
 
 using namespace mlir;
@@ -72,12 +71,12 @@ double estimateCycles(Operation *layer, const Target &target, const DenseSet<Val
     work = product(shapeOf(pool)) * width(streams[0]) * pool.getWindow().taps() /
            target.vector_lanes();
   // Transfers and arithmetic overlap, though not wholly.
-  double p = TUNE("NORM", 1.3);
-  return std::pow(
-      std::pow(static_cast<double>(work) / static_cast<double>(target.cores()), p) +
-          std::pow(static_cast<double>(bytes) / static_cast<double>(target.dram_bytes_per_cycle()),
-                   p),
-      1 / p);
+  constexpr double overlap = 1.3;
+  auto part = [](int64_t amount, int64_t rate) {
+    return std::pow(static_cast<double>(amount) / static_cast<double>(rate), overlap);
+  };
+  return std::pow(part(work, target.cores()) + part(bytes, target.dram_bytes_per_cycle()),
+                  1 / overlap);
 }
 
 } // namespace dx

@@ -1,9 +1,10 @@
 #include "quant/noise.h"
 
-#include "quant/correlations.h"
 #include "quant/encodings.h"
-#include "quant/tune.h"
+#include "quant/weight_noise.h"
 #include "quant/weights.h"
+
+#include <ranges>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -13,81 +14,15 @@ namespace dx {
 namespace {
 
 /// No channel is left quieter than this share of the typical one. That costs little, and gives room
-/// to the channels that the samples hardly excite.
-#define kQuietest TUNE("FLOOR", 0.45)
+/// to the channels that are mostly zero, of which the samples tell least.
+constexpr double kQuietest = 0.7;
+/// The share of its rounding noise that clipping adds to a channel with one value in a sample.
+constexpr double kRisk = 2.5;
 constexpr int kChoices = 6;
-/// With 16 bits a channel can afford this many times its range.
+constexpr double kTiny = 1e-100;
+/// With 16 bits a channel can afford this many times its range, if its noise stays negligible.
 constexpr double kSpare = 32;
-/// Of a convolution's filters, this many are enough to judge by.
-constexpr int64_t kJudgedFilters = 128;
-
-/// What the noise of a convolution's weights depends on.
-class WeightNoise {
-public:
-  explicit WeightNoise(ConvOp conv)
-      : inputs_(channelsOf(conv.getWeights())), isExact_(hasExactWeights(conv)) {
-    Tensor weights = constantOf(conv.getWeights());
-    int64_t filters = weights.size(0);
-    int64_t every = conv.getGroups() > 1 ? 1 : ceilDiv(filters, kJudgedFilters);
-    ArrayXd sensitivity = channelMeasure(conv, measure::kSensitivity);
-
-    largest_.setZero(inputs_, ceilDiv(filters, every));
-    for (int64_t filter = 0; filter < filters; filter += every) {
-      int64_t first = filter / (filters / conv.getGroups()) * inputs_;
-      auto taps = matrixOf(weights.slice(0, filter, 1), inputs_);
-      for (auto tap : taps.rowwise()) {
-        largest_.col(filter / every) =
-            largest_.col(filter / every).max(tap.transpose().array().abs());
-      }
-      int64_t count = std::min(every, filters - filter);
-      filters_.emplace_back(
-          first, sensitivity.size() == 0 ? count : sensitivity.segment(filter, count).sum());
-    }
-    findVariances(conv);
-  }
-
-  double with(const ArrayXd &steps) const {
-    if (isExact_ && (inputs_ == 1 || (steps == steps[0]).all()))
-      return 0;
-    Eigen::ArrayXf scales = steps.cast<float>();
-    ArrayXd variances = variances_ / steps.square();
-    double noise = 0;
-    for (auto [column, filter] : llvm::enumerate(filters_)) {
-      auto [first, sensitivity] = filter;
-      double step =
-          (largest_.col(column) * scales.segment(first, inputs_)).maxCoeff() / kLargestWeight;
-      noise += sensitivity * step * step / 12 * variances.segment(first, inputs_).sum();
-    }
-    return noise;
-  }
-
-private:
-  /// A corrected bias takes away an input's mean, and compensation what the other inputs predict.
-  void findVariances(ConvOp conv) {
-    Tensor factors = measureOf(conv, measure::kFactors);
-    ArrayXd own = channelMeasure(conv.getInput(), measure::kVariance);
-    variances_.setZero(channelsOf(conv.getInput()));
-    if (!factors) {
-      variances_ = own.size() == 0 ? variances_ : own * conv.getWindow().taps();
-      return;
-    }
-    Tensor order = measureOf(conv, measure::kOrder);
-    for (FilterBlock block : blocksOf(conv))
-      for (int64_t i = 0; i < block.size; ++i)
-        variances_[block.group * inputs_ +
-                   std::lround(arrayOf(order)[block.first + i]) % inputs_] +=
-            std::pow(matrixOf(factors, factors.channels())(block.first + i, i), 2);
-  }
-
-  int64_t inputs_;
-  bool isExact_;
-  /// For each judged filter: its first input channel and its sensitivity, and a column with the
-  /// largest weight of each input channel.
-  std::vector<std::pair<int64_t, double>> filters_;
-  Eigen::ArrayXXf largest_;
-
-  ArrayXd variances_;
-};
+constexpr double kNegligible = 3e-5;
 
 Range unionOf(ArrayRef<Range> ranges) {
   return std::accumulate(ranges.begin(), ranges.end(), Range(), std::mem_fn(&Range::with));
@@ -114,8 +49,8 @@ bool meetsTable(Value value) {
 }
 
 /// The range that each of a member's channels needs.
-std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGroup &group,
-                           int bits) {
+std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGroup &group, int bits,
+                           double spare) {
   std::vector<Range> ranges(member.slots.size());
   if (!group.isFree) {
     Encoding encoding = annotatedEncoding(member.value);
@@ -130,12 +65,12 @@ std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGrou
     return llvm::all_equal(member.slots)
                ? std::vector(ranges.size(), knownRange(member.value).with({}))
                : ranges;
-  // A table's knots spread over all the room that its argument or its result has.
-  double room = meetsTable(member.value) ? TUNE("WIDET", 1.25) : TUNE("WIDE", 3);
-  Range all = {unionOf(ranges).low * room, unionOf(ranges).high * room};
+  // Products can spare more room. A table's knots would spread over all of it.
+  Range all = withRoom(unionOf(ranges));
+  all = group.readers.empty() || meetsTable(member.value) ? all : Range{2 * all.low, 2 * all.high};
   bool trusted = channelsTellRanges(member.value, group);
   for (Range &range : ranges) {
-    double reach = kSpare * range.magnitude();
+    double reach = spare * range.magnitude();
     range = trusted && reach > 0 ? Range{-reach, reach}.within(all) : all;
   }
   return ranges;
@@ -171,13 +106,13 @@ void shareZero(std::vector<Range> &ranges, const ArrayXd &exposure) {
 
 class GroupNoise {
 public:
-  GroupNoise(const ChannelGroup &group, int bits)
+  GroupNoise(const ChannelGroup &group, int bits, double spare)
       : group_(group), bits_(bits), needs_(group.slots), sensitivity_(ArrayXd::Zero(group.slots)),
         exposure_(sensitivity_) {
     for (const ChannelGroup::Reader &reader : group.readers)
       readers_.emplace_back(reader.conv);
     for (const ChannelGroup::Member &member : group.members)
-      add(member);
+      add(member, spare);
     // With no gradients, all that is known is how strongly the next layers weigh each channel.
     if (!measureOf(group.members[0].value, measure::kSensitivity)) {
       for (const ChannelGroup::Reader &reader : group.readers)
@@ -192,14 +127,23 @@ public:
       return {judged(needs_)};
     Range all = unionOf(needs_);
     std::vector<Scaling> scalings = {judged(std::vector(needs_.size(), all))};
+    if (group_.slots == 1)
+      return scalings;
+    // The widths at which each channel's steps weigh as much as those of the worst.
     ArrayXd deviations = widthsOf(needs_) * sensitivity_.sqrt();
-    double floor = kQuietest * std::sqrt(deviations.square().mean());
-    for (int i = 0; i < (readers_.empty() ? 1 : kChoices) && floor > 0 && group_.slots > 1; ++i) {
-      double level = floor * std::pow(deviations.maxCoeff() / floor, i / (kChoices - 1.0));
-      double widest = all.width() * (bits_ > 8 && !readers_.empty() ? kSpare : 1);
+    ArrayXd equal = (deviations.maxCoeff() + kTiny) / sensitivity_.sqrt();
+    double typical = std::sqrt((widthsOf(needs_).square() * exposure_).mean());
+    ArrayXd least = (kQuietest * (typical + kTiny) / exposure_.sqrt()).min(equal).min(all.width());
+    double lowest =
+        kQuietest * std::sqrt(deviations.square().mean()) / (deviations.maxCoeff() + kTiny);
+    for (int i = 0; i < (readers_.empty() ? 1 : kChoices) && lowest > 0; ++i) {
+      double widest = all.width() * (bits_ > 8 ? kSpare : 1);
+      ArrayXd widths = (equal * std::pow(lowest, 1 - i / (kChoices - 1.0))).min(widest).max(least);
       std::vector<Range> ranges = needs_;
-      for (auto [range, sensitivity] : llvm::zip(ranges, sensitivity_))
-        range = widened(range, std::min(level / std::sqrt(sensitivity), widest), all);
+      // Wide channels have their room already, and in an output each may be read for itself.
+      if (bits_ == 8 || !readers_.empty())
+        for (auto [range, width] : llvm::zip(ranges, widths))
+          range = widened(range, width, all);
       if (group_.sharesZero)
         shareZero(ranges, exposure_);
       scalings.push_back(judged(ranges));
@@ -208,9 +152,9 @@ public:
   }
 
 private:
-  void add(const ChannelGroup::Member &member) {
+  void add(const ChannelGroup::Member &member, double spare) {
     for (auto [slot, rounds, need] :
-         llvm::zip(member.slots, member.rounds, needsOf(member, group_, bits_)))
+         llvm::zip(member.slots, member.rounds, needsOf(member, group_, bits_, spare)))
       needs_[slot] = rounds ? needs_[slot].with(need) : needs_[slot];
     for (auto [slot, rounds, sensitivity, exposure] :
          llvm::zip(member.slots, member.rounds, channelMeasure(member.value, measure::kSensitivity),
@@ -228,8 +172,10 @@ private:
         static_cast<double>(product(shapeOf(value))) / static_cast<double>(channelsOf(value));
     double rounding = (exposure_ * (widthsOf(needs_) / UINT8_MAX).square()).sum() / 12;
     auto stage = value.getDefiningOp<PointwiseOp>();
-bool isBounded = stage && !stage.getAddAfter() && stage.getFunction()(1e3) == stage.getFunction()(2e3);
-return bits_ == 8 && group_.isFree && !isBounded ? TUNE("RISK", 30) * rounding / std::sqrt(length + TUNE("RISKP", 16)) : 0;
+    bool isBounded =
+        stage && !stage.getAddAfter() && stage.getFunction()(1e3) == stage.getFunction()(2e3);
+    return bits_ == 8 && group_.isFree && !isBounded ? kRisk * rounding / std::sqrt(1 + length / 16)
+                                                     : 0;
   }
 
   Scaling judged(std::vector<Range> ranges) const {
@@ -260,7 +206,12 @@ double Scaling::noise(ArrayRef<int> weightBits) const {
 }
 
 std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits) {
-  return GroupNoise(group, bits).scalings();
+  for (double spare = kSpare;; spare /= 4) {
+    std::vector<Scaling> scalings = GroupNoise(group, bits, spare).scalings();
+    if (bits == 8 || spare <= 2 ||
+        std::ranges::min(scalings | std::views::transform(&Scaling::valueNoise)) < kNegligible)
+      return scalings;
+  }
 }
 
 const Scaling &quietest(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {

@@ -18,7 +18,8 @@ def ChooseBits : Pass<"npu-choose-bits", "::mlir::func::FuncOp"> {
   let description = [{
     A stage that only asks for more bits, or for an encoding, hands that wish to whatever gives its
     input, and goes. Tensors get 16 bits where no matrix product comes after them, and inputs where
-    none reads them. A steep function that only scales something keeps its 32.
+    none reads them. A steep function that only scales something keeps its 32. Where an input
+    would lose by being rounded for its products, those read a copy.
   }];
   let options = [
     Option<"narrowOperands", "narrow-operands", "bool", "false",

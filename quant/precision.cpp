@@ -71,16 +71,36 @@ bool isSteepFactor(Value value) {
          !feedsProduct(value);
 }
 
-/// Whether rounding an input to 8 bits for its products would lose what a copy for them keeps:
-/// others read it too, as with a recurrent state, or it is small and its channels get mixed on the
-/// way.
-bool deservesCopy(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
-    if (!onlyPicks(user))
-      return !isProduct(user) && !isa<ConcatOp>(user);
-    return deservesCopy(user->getResult(0)) ||
-           (!sourceChannels(user) && product(shapeOf(user->getResult(0))) <= kSmallInput);
-  });
+/// The bits that an input should keep while its products read a copy, or 8 for no copy. Others may
+/// read it too, as with a recurrent state. Or it is small and rearranged on the way, and then only
+/// the copy has the channels that need their own scales.
+int bitsBesideCopy(Value value) {
+  int bits = 8;
+  for (Operation *user : value.getUsers()) {
+    if (!onlyPicks(user)) {
+      bits = std::max(bits, isProduct(user) || isa<ConcatOp>(user) ? 8 : 16);
+      continue;
+    }
+    Value result = user->getResult(0);
+    bool rearranges =
+        isa<ReshapeOp>(user) ? channelsOf(result) != channelsOf(value) : !sourceChannels(user);
+    bool feedsWeights = llvm::any_of(result.getUsers(), llvm::IsaPred<ConvOp>);
+    bits = std::max(bits, rearranges && feedsWeights && channelsOf(result) > 1 &&
+                                  product(shapeOf(result)) <= kSmallInput
+                              ? 32
+                              : bitsBesideCopy(result));
+  }
+  return bits;
+}
+
+void copyInputForProducts(Value input) {
+  if (isOnHost(input.getType()) || isPinned(input) || !feedsProduct(input) ||
+      bitsBesideCopy(input) == 8)
+    return;
+  int bits = bitsBesideCopy(input);
+  copyForProducts(input);
+  if (!feedsProduct(input))
+    setBits(input, bits);
 }
 
 /// Pixels that are only padded or rearranged stay exact.
@@ -157,9 +177,8 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.erase();
       }
     llvm::for_each(getOperation().getOps<ConcatOp>(), keepEncodingOfParts);
-    for (Value input : getOperation().getArguments())
-      if (!narrowResults && !isOnHost(input.getType()) && !isPinned(input) && deservesCopy(input))
-        copyForProducts(input);
+    if (!narrowResults)
+      llvm::for_each(getOperation().getArguments(), copyInputForProducts);
     for (Operation &op : getOperation().getOps()) {
       if (isProduct(&op) && narrowOperands)
         narrowOperandsOf(&op);

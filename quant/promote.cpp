@@ -4,9 +4,7 @@
 
 #include "quant/noise.h"
 #include "quant/passes.h"
-#include "quant/tune.h"
 #include "support/parallel.h"
-#include <iostream>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -50,8 +48,6 @@ public:
       if (canPromote(reader.conv.getWeights()))
         open_.push_back({{reader.conv.getWeights()}});
   }
-
-  
 
   std::vector<Step> steps() {
     std::vector<Step> steps;
@@ -104,42 +100,29 @@ struct Promote : impl::PromoteBase<Promote> {
     Target npu = loadTarget(target);
     std::vector<ChannelGroup> groups = channelGroupsOf(getOperation());
     std::vector<std::vector<Step>> plans(groups.size());
-    
-    parallelFor(std::ssize(groups), [&](int64_t i, int) {
-      plans[i] = GroupPlan(groups[i], npu).steps();
-    });
+
+    parallelFor(std::ssize(groups),
+                [&](int64_t i, int) { plans[i] = GroupPlan(groups[i], npu).steps(); });
     std::vector<Step> steps;
     for (const std::vector<Step> &plan : plans)
       llvm::append_range(steps, plan);
     std::ranges::stable_sort(steps, std::greater(), &Step::merit);
 
-        // Only that which steps can take away.
-double noise = 0;
-for (const Step &step : steps)
- noise += step.gain;
+    // Only that which steps can take away.
+    double noise = 0;
+    for (const Step &step : steps)
+      noise += step.gain;
     double enough = noise * noiseShare;
     double left = cycles;
-    double before = noise;
+
     for (const Step &step : steps) {
-      bool skip = noise <= enough || step.cycles > left || step.gain < kLeastShare * noise;
-      if (TUNE("V", 0) > 1 && step.gain > 0.01 * noise)
-        std::cerr << (skip ? "   " : " + ")
-                  << (tensorName(step.values[0]).empty()
-                          ? tensorName(step.values[0].user_begin()->getResult(0))
-                          : tensorName(step.values[0]))
-                         .str()
-                  << " " << step.values.size() << " " << shapeText(shapeOf(step.values[0]))
-                  << " gain " << step.gain / noise << " cyc " << step.cycles << "\n"; // DEBUG
-      if (skip)
+      if (noise <= enough || step.cycles > left || step.gain < kLeastShare * noise)
         continue;
       noise -= step.gain;
       left -= step.cycles;
       for (Value value : step.values)
         setBits(value, 16);
     }
-    if (TUNE("V", 0))
-      std::cerr << "predicted " << -10 * std::log10(before) << " -> " << -10 * std::log10(noise)
-                << " spent " << cycles - left << "\n"; // DEBUG
   }
 
   void runOnOperation() override {

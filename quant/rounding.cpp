@@ -6,7 +6,6 @@
 #include "dialects/diagnostics.h"
 #include "quant/correlations.h"
 #include "quant/passes.h"
-#include "quant/tune.h"
 #include "quant/weights.h"
 
 #include <ranges>
@@ -24,8 +23,8 @@ namespace {
 /// Inputs are rounded so many at a time, and those before them corrected in one product.
 constexpr int64_t kPanel = 32;
 /// A short filter may by luck fit a slightly coarser grid much better, so several are tried.
-#define kShortFilter TUNE("SHORT", 64)
-#define kGrids int64_t(TUNE("GRIDS", 48))
+constexpr int64_t kShortFilter = 64;
+constexpr int64_t kGrids = 48;
 constexpr float kGridSpacing = 1.0F / 160;
 
 /// Rounds the weights, which are in steps and have a row for each filter. Gives each row's noise.

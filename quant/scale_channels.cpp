@@ -3,7 +3,6 @@
 #include "quant/measures.h"
 #include "quant/noise.h"
 #include "quant/passes.h"
-#include "quant/tune.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -18,14 +17,17 @@ namespace dx {
 
 namespace {
 
+constexpr double kMostShrink = 1.01;
+constexpr double kMostStretch = 1.5;
+
 /// Stretches ranges a little, so that their channels' backdrops fall on a step.
 void fitBackdrops(const ChannelGroup &group, std::vector<Range> &ranges) {
   for (const ChannelGroup::Member &member : group.members)
     for (auto [slot, rounds, backdrop] :
          llvm::zip(member.slots, member.rounds, channelMeasure(member.value, measure::kBackdrop))) {
       double steps = std::abs(backdrop) / ranges[slot].width() * UINT8_MAX;
-      double factor = steps / std::min(std::ceil(steps), std::floor(steps * TUNE("SHRINK", 1.01)));
-      if (rounds && factor < TUNE("STRETCH", 1.5))
+      double factor = steps / std::min(std::ceil(steps), std::floor(steps * kMostShrink));
+      if (rounds && factor < kMostStretch)
         ranges[slot] = {ranges[slot].low * factor, ranges[slot].high * factor};
     }
 }

@@ -12,7 +12,6 @@
 #include "quant/passes.h"
 #include "support/parallel.h"
 
-#include "quant/tune.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -120,8 +119,10 @@ Eigen::ArrayXd weightsOf(ArrayRef<SampleSums> samples) {
   Eigen::ArrayXd noise = Eigen::ArrayXd::Constant(std::ssize(samples), 1e-100);
   for (auto [total, sample] : llvm::zip(noise, samples))
     for (const auto &[value, sums] : sample)
-      total += choosesEncoding(value) && bitsOf(value) == 8 ? (sums.exposure * widthsOf(value).square()).sum() : 0;
-  Eigen::ArrayXd weights = noise.pow(-TUNE("EVEN", 0.5));
+      total += choosesEncoding(value) && bitsOf(value) == 8
+                   ? (sums.exposure * widthsOf(value).square()).sum()
+                   : 0;
+  Eigen::ArrayXd weights = noise.pow(-0.75);
   return weights * noise.mean() / (weights * noise).sum();
 }
 

@@ -6,8 +6,6 @@
 #include "quant/output_stage.h"
 #include "quant/passes.h"
 #include "quant/table.h"
-#include "quant/tune.h"
-#include <iostream>
 
 using namespace mlir;
 using namespace dx::npu;
@@ -19,7 +17,7 @@ namespace dx {
 namespace {
 
 /// A table must cause this share of the activations' noise at 8 bits to be worth another command.
-#define kLeastShare TUNE("TSHARE", 0.05)
+constexpr double kLeastShare = 0.05;
 /// A function is taken for straight where it is off by less than this.
 constexpr double kTolerance = 1e-4;
 constexpr Range kAny = {-std::numeric_limits<float>::max(), std::numeric_limits<float>::max()};
@@ -95,11 +93,6 @@ struct SplitTails : impl::SplitTailsBase<SplitTails> {
           !measureOf(op, measure::kSensitivity) || least == 0)
         continue;
       std::optional<Tail> tail = Tail::of(op);
-      if (tail && TUNE("V", 0) > 2)
-        std::cerr << tensorName(op).str() << " " << tail->highest << " "
-                  << tail->tableNoise(op.getFunction()) *
-                         channelMeasure(op, measure::kSensitivity).sum() / least * kLeastShare
-                  << "\n"; // DEBUG
       if (tail && tail->highest > 3 * tail->bend.width() + tail->bend.low &&
           tail->tableNoise(op.getFunction()) * channelMeasure(op, measure::kSensitivity).sum() >
               least)

@@ -130,8 +130,10 @@ static void addCalibration(Report &report, const CompileResult &result) {
                             ? std::format(", and checked on {} of them", result.checkedSamples)
                             : "";
   addLine(report, "Calibration",
-          result.samples == 0 ? "not needed"
-                              : std::format("on {}{}", counted(result.samples, "sample"), checked));
+          result.samples == 0
+              ? "not needed"
+              : std::format("{}{} on {}{}", result.refined ? "refined " : "", result.method,
+                            counted(result.samples, "sample"), checked));
   addOutputs(report, result.outputs);
 }
 

@@ -21,7 +21,7 @@ def test_each_function_on_inputs_that_need_no_rounding(tmp_path):
     for op, attributes in ACTIVATIONS:
         getattr(g, op)(x, **attributes)
     # Only the table and the 16-bit output err. The two kinds of Gelu are 75 dB apart.
-    Project(g, tmp_path).check(floor=78)
+    Project(g, tmp_path).check(floor=78, flags=["--bare_calibration"])
 
 
 def test_each_function_in_the_stage_of_a_convolution(check):

@@ -4,7 +4,10 @@ from harness import Project, report
 
 
 def input_range(project, method):
-    assert project.compile("--calibration_method", method)["calibration_method"] == method
+    assert (
+        project.compile("--calibration_method", method, "--bare_calibration")["calibration_method"]
+        == method
+    )
     [port] = report("inspect", project.program)["inputs"]
     return (np.array([0, 255]) - port["zero_point"][0]) * port["scale"][0]
 
@@ -61,7 +64,9 @@ def test_a_largest_value_that_is_picked_is_never_clipped(method, g, tmp_path):
     g.samples[x][2, 0, 7] = 9
     g.ReduceMax(x, [1])
     g.MatMul(x, g.normal(20000, 1))
-    assert input_range(Project(g, tmp_path), method)[1] == pytest.approx(9, abs=0.05)
+    project = Project(g, tmp_path)
+    project.compile("--calibration_method", method, "--bare_calibration")
+    assert project.results(project.program)[2][g.output_names()[0]] == pytest.approx(9, abs=0.05)
 
 
 def test_a_limit_takes_samples_from_the_whole_set(g, tmp_path):
@@ -69,7 +74,7 @@ def test_a_limit_takes_samples_from_the_whole_set(g, tmp_path):
     g.samples[x][:] = [[[0, high]] for high in (1, 2, 3, 4)]
     g.MatMul(x, g.normal(g.shapes[x][1], 1))
     project = Project(g, tmp_path)
-    assert project.compile("--calibration_num", 2, "--opt_level", 0)["samples"] == 2
+    assert project.compile("--calibration_num", 2, "--bare_calibration")["samples"] == 2
     assert report("inspect", project.program)["inputs"][0]["scale"] == [pytest.approx(3 / 255)]
 
 

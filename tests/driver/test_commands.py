@@ -20,7 +20,7 @@ def test_the_same_bytes_whatever_the_folder_and_threads(cnn):
 def test_each_dumped_stage_can_be_read_back(cnn):
     cnn.compile("--dump_ir", cnn.folder / "ir")
     dumps = list((cnn.folder / "ir").iterdir())
-    assert len(dumps) == 12
+    assert len(dumps) == 22
     for path in dumps:
         subprocess.run([DX_COM.with_name("dx-opt"), path, "-o", cnn.folder / "copy"], check=True)
 
@@ -63,16 +63,21 @@ def test_what_validate_reports(cnn):
     sqnr = 10 * np.log10(np.sum(real**2) / np.sum((real - got) ** 2))
     cosine = np.sum(real * got) / np.linalg.norm(real) / np.linalg.norm(got)
     assert result["outputs"] == [
-        {"name": name, "sqnr_db": pytest.approx(sqnr, abs=0.01), "cosine": pytest.approx(cosine)}
+        {
+            "name": name,
+            "sqnr_db": pytest.approx(sqnr, abs=0.01),
+            "cosine": pytest.approx(cosine),
+            "parts": [],
+        }
     ]
     assert result["top1_float"] == 75
     assert result["top1_int8"] == 100 * np.mean(got.argmax(axis=1) == labels)
 
 
 def test_validate_refuses_a_stale_module(cnn):
-    cnn.compile("--calibration_method", "ema")
+    cnn.compile("--bare_calibration")
     stale = cnn.module.read_bytes()
-    cnn.compile("--calibration_method", "minmax")
+    cnn.compile()
     cnn.module.write_bytes(stale)
     assert "does not belong to the program" in run(*cnn.validating(), status=1).stderr
 
@@ -82,7 +87,7 @@ def test_a_damaged_weight_is_refused(g, tmp_path):
     weights = np.arange(112, 128, dtype=np.int8)
     g.MatMul(g.input(1, 16), weights.astype(np.float32))
     project = Project(g, tmp_path)
-    project.compile()
+    project.compile("--bare_calibration")
     program = bytearray(project.program.read_bytes())
     program[program.index(weights.tobytes())] ^= 1
     project.program.write_bytes(program)

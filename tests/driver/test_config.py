@@ -45,7 +45,6 @@ def test_keys_with_no_effect_get_a_line_each(cnn):
     cnn.compile()
     plain = cnn.program.read_bytes()
     config = {
-        "enhanced_scheme": {"DXQ-P0": {"alpha": 0.5}, "DXQ-P1": True},
         "custom_loader": {"package": "loaders.Faces"},
         "quantization_device": "cuda:1",
         "num_samples": 1024,
@@ -54,7 +53,6 @@ def test_keys_with_no_effect_get_a_line_each(cnn):
         "qmaster": {"epochs": 1},
         "pre_optimize": [],
         "gpu": True,
-        "enhanced_schema": {},
     }
     lines = run(*with_config(cnn, config)).stderr.splitlines()
     for key, line in zip(config, lines, strict=True):
@@ -131,7 +129,6 @@ def test_flags_with_no_effect_get_a_line_each(cnn):
         "--verbose",
         "--jobs 4",
         "--shrink",
-        "--enhanced_scheme=P3:num_samples=8",
         "--checkpoint m.qxnn",
     ]
     others = "--dataset_path", cnn.samples, "--recalibration_method", "ema"

@@ -67,12 +67,14 @@ def test_samples_of_the_model_run_through_the_front(chain):
     ("node", "tensor", "named"), [("Conv1", "Mul0:0", True), ("Relu2", "Conv1:0", False)]
 )
 def test_samples_of_the_part_are_taken_as_they_are(node, tensor, named, chain):
-    chain.compile(*between(node))
+    # With so few figures, the last bits of the samples do not show.
+    flags = *between(node), "--bare_calibration"
+    chain.compile(*flags)
     expected = chain.program.read_bytes()
     for index in range(4):
         array = tensors(chain, chain.graph.sample(index), tensor)[tensor]
         np.savez(chain.samples / f"{index}.npz", **{tensor if named else "any": array})
-    result = run(*chain.compiling("--calibration_data", chain.samples, *between(node)))
+    result = run(*chain.compiling("--calibration_data", chain.samples, *flags))
     assert "ONNX Runtime" not in result.stderr
     assert chain.program.read_bytes() == expected
 

@@ -140,10 +140,12 @@ FORMS = [(with_anchors, 0.3), (yolox, 0.3), (yolov8, 0.8)]
 @pytest.mark.parametrize("form, threshold", FORMS)
 def test_the_same_candidates_as_the_full_outputs(form, threshold, tmp_path):
     detector = Detector(form, tmp_path)
-    detector.compile()
+    # Otherwise the two programs would get different scales.
+    detector.compile("--bare_calibration")
     full = [detector.cells(*results.values()) for results in detector.results(detector.program)]
     for target in TARGETS:
-        assert detector.compile(*detector.config(threshold), "--target", target)["host_ops"] == 0
+        flags = *detector.config(threshold), "--target", target, "--bare_calibration"
+        assert detector.compile(*flags)["host_ops"] == 0
         assert report(*detector.validating())["bit_exact"]
         for records, cells in zip(detector.records(), full, strict=True):
             assert_same_candidates(records, threshold, *cells)

@@ -69,16 +69,25 @@ func.func @product_reads_a_copy_of_32_bits(%x: !t, %y: !t) -> (!t, !t) {
   return %0, %2 : !t, !t
 }
 
-// A product reads the input, so that keeps its 8 bits.
+// Others read the input too, so the product gets a copy.
+// CHECK-LABEL: func @copied
+// CHECK-SAME: (%arg0: tensor<1x2x2xf32> {npu.bits = 16 : i64}, %arg1: tensor<1x2x2xf32>)
+// CHECK-NEXT: npu.pointwise %arg0 :
+func.func @copied(%x: !t, %y: !t) -> (!t, !t) {
+  %0 = npu.matmul %x, %y : (!t, !t) -> !t
+  %1 = npu.pointwise %0 : !t
+  return %x, %1 : !t, !t
+}
+
+// Only a product reads the input, so that keeps its 8 bits.
 // CHECK-LABEL: func @left_alone
 // CHECK-SAME: (%arg0: tensor<1x2x2xf32>)
 // CHECK-NEXT: npu.transpose %arg0 [0, 2, 1] :
 // CHECK-NEXT: npu.matmul %0, %0 :
 // CHECK-NEXT: npu.pointwise %1 {npu.bits = 8 : i64}
-func.func @left_alone(%x: !t) -> (!t, !t) {
-  %0 = npu.pointwise %x {npu.bits = 16} : !t
+func.func @left_alone(%x: !t) -> !t {
   %1 = npu.transpose %x [0, 2, 1] : !t -> !t
   %2 = npu.matmul %1, %1 : (!t, !t) -> !t
   %3 = npu.pointwise %2 {npu.bits = 8} : !t
-  return %0, %3 : !t, !t
+  return %3 : !t
 }

@@ -1,5 +1,5 @@
 // RUN: %python -c "import numpy; numpy.save(r'%t.npy', [[-1, 2, 0], [1, 3, 0]])"
-// RUN: dx-opt %s --npu-calibrate="samples=%t.npy method=minmax" | FileCheck %s
+// RUN: dx-opt %s --npu-calibrate="samples=%t.npy method=minmax" --npu-fit-masks | FileCheck %s
 
 !t = tensor<1x3xf32>
 !one = tensor<1x1xf32>

@@ -1,5 +1,5 @@
 // RUN: %python -c "import numpy; numpy.save(r'%t.npy', [[0, 1], [0.5, 0.25]])"
-// RUN: dx-opt %s --npu-calibrate="samples=%t.npy method=minmax" | FileCheck %s
+// RUN: dx-opt %s --npu-calibrate="samples=%t.npy method=minmax" --npu-separate-parts | FileCheck %s
 
 !t = tensor<1x2xf32>
 !wide = tensor<1x4xf32>
@@ -13,9 +13,9 @@ func.func @boxes_and_scores(%x: !t) -> tensor<1x1x4xf32> {
   return %2 : tensor<1x1x4xf32>
 }
 
-// Each channel holds both parts.
+// Each channel holds both parts, and so needs more bits.
 // CHECK-LABEL: func @along_another_axis
-// CHECK: npu.concat {{.*}}#npu.range<[0.000000e+00], [6.400000e+02]>
+// CHECK: npu.concat {{.*}}npu.bits = 32 {{.*}}#npu.range<[0.000000e+00], [6.400000e+02]>
 func.func @along_another_axis(%x: !t) -> tensor<2x2xf32> {
   %0 = npu.pointwise %x {scale = array<f32: 640.0>} : !t
   %1 = npu.concat %0, %x axis 0 : (!t, !t) -> tensor<2x2xf32>
