@@ -85,6 +85,7 @@ CompileResult compile(const CompileOptions &options) {
 }
 
 CompileResult calibrate(const CompileOptions &options, const Path &table) {
+  CalibrationTable::checkPlace(table);
   CompileResult result;
   withSource(options, [&](Source &source, FileWriter &files) {
     Quantization(source, options, result).table().addTo(files, table);

@@ -58,14 +58,19 @@ void Quantization::readTable() {
                 "the model was trained again, or is cut or shaped otherwise",
                 "calibrate again; --precisions_from keeps the table's precisions");
   const proto::CalibrationStatistics &made = table.statistics;
+  std::string steps = source_.preprocessing();
+  if (!made.preprocessing().empty() && made.preprocessing() != steps &&
+      (made.from_images() || !steps.empty()))
+    throw Error(std::format("'{}' was made with other preprocessing", options_.table.string()),
+                "its steps were " + made.preprocessing(),
+                "give the same config or preset, or calibrate again");
   Recipe recipe;
   for (const auto &[name, precision] : Recipe::precisions())
     recipe.precision = name == made.precision() ? precision : recipe.precision;
   for (const auto &[name, profile] : Recipe::profiles())
     recipe.profile = name == made.qdq_profile() ? profile : recipe.profile;
   for (const auto &[name, method] : Recipe::methods())
-    if (llvm::is_contained(made.skipped_methods(), name) ||
-        options_.recipe.skipped.contains(method))
+    if (llvm::is_contained(made.skipped_methods(), name))
       recipe.skipped.insert(method);
   if ((recipe_.precision && recipe_.precision != recipe.precision) ||
       (recipe_.profile != Recipe::Profile::None && recipe_.profile != recipe.profile))
@@ -84,9 +89,6 @@ void Quantization::runFloatPasses() {
   // Other hardware takes its input through a plain quantization.
   bool forOthers = recipe_.profile != Recipe::Profile::None;
   bool fromImages = given_ ? given_->statistics.from_images() : source_.hasImages();
-  if (fromImages && !source_.pixelScale())
-    throw Error(std::format("'{}' was made with preprocessing for images", options_.table.string()),
-                "", "give the same config or preset");
   real_.runFloatPasses(forOthers || !fromImages ? std::nullopt : source_.pixelScale());
   real_.chooseBits(
       {.narrowOperands = recipe_.precision == Precision::Int8, .narrowResults = forOthers});
@@ -200,6 +202,7 @@ CalibrationTable Quantization::table() const {
   made.set_method(result_.method);
   made.set_random_calibration(result_.randomCalibration);
   made.set_loose_bounds(!source_.hasSamples());
+  made.set_preprocessing(source_.preprocessing());
   made.set_from_images(source_.hasImages());
   made.set_precision(nameIn(Recipe::precisions(), recipe_.precision.value_or(Precision::Auto)));
   made.set_qdq_profile(nameIn(Recipe::profiles(), recipe_.profile));

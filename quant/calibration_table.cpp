@@ -150,6 +150,17 @@ CalibrationTable CalibrationTable::read(const Path &path, bool withStatistics) {
   return result;
 }
 
+void CalibrationTable::checkPlace(const Path &path) {
+  std::error_code missing;
+  if (!path.has_filename() || std::filesystem::is_directory(path, missing))
+    throw Error(std::format("'{}' is a folder", path.string()), "a table is a file",
+                "give -o a name such as model.table");
+  if (std::filesystem::exists(path, missing) &&
+      !readFile(path, "table")->getBuffer().take_front(4096).contains("weights_hash:"))
+    throw Error(std::format("'{}' would be overwritten", path.string()),
+                "it is not a calibration table", "give -o another name");
+}
+
 void CalibrationTable::addTo(FileWriter &files, const Path &path) {
   std::string bytes;
   if (!statistics.SerializeToString(&bytes))
@@ -174,6 +185,10 @@ void CalibrationTable::addTo(FileWriter &files, const Path &path) {
   for (const auto &line : table.weights())
     text += std::format("weights {{ {}}}\n", print(line));
   files.add(statisticsBeside(path), bytes);
+  std::error_code missing;
+  if (std::filesystem::exists(path, missing))
+    if (auto earlier = readFile(path, "table"); earlier->getBuffer() != text)
+      files.add(Path(path) += ".bak", earlier->getBuffer());
   files.add(path, text);
 }
 

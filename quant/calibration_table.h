@@ -21,6 +21,9 @@ struct CalibrationTable {
   proto::CalibrationStatistics statistics;
 
   static CalibrationTable read(const Path &path, bool withStatistics);
+  /// Throws unless a table can go there: nothing but another table is replaced.
+  static void checkPlace(const Path &path);
+  /// An earlier table may have been edited, and so is kept with ".bak" after its name.
   void addTo(FileWriter &files, const Path &path);
 
   void record(mlir::func::FuncOp function);

@@ -13,6 +13,8 @@ static constexpr double kPrior = 4;
 /// Gives some room even to a channel with very many values. Large values matter more than their
 /// squares say, and clipping below the record lost up to 11 dB.
 static constexpr double kLeastOdds = 1.5;
+/// No channel goes beyond this many times the tensor's own extreme.
+static constexpr double kMostRoom = 3;
 
 ChannelObservation ChannelObservation::of(const Tensor &tensor) {
   kernels::real::Moments moments = kernels::real::momentsOf(tensor);
@@ -81,7 +83,8 @@ Eigen::ArrayXd ChannelStatistics::headroom(const Eigen::ArrayXXd &records,
 std::vector<Range> ChannelStatistics::withHeadroom(Range limits) const {
   // A tensor that never had one of the signs probably cannot have it.
   Range seen{-lows_.col(0).maxCoeff(), highs_.col(0).maxCoeff()};
-  limits = Range{seen.low >= 0 ? 0 : limits.low, seen.high <= 0 ? 0 : limits.high}.with(seen);
+  double reach = kMostRoom * seen.magnitude();
+  limits = Range{seen.low >= 0 ? 0 : -reach, seen.high <= 0 ? 0 : reach}.within(limits).with(seen);
   Eigen::ArrayXd widths = lows_.col(0).max(0) + highs_.col(0).max(0);
   Eigen::ArrayXd low = -lows_.col(0) - headroom(lows_, widths);
   Eigen::ArrayXd high = highs_.col(0) + headroom(highs_, widths);

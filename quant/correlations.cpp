@@ -102,16 +102,18 @@ void Correlations::finish(const Eigen::ArrayXd &variance, const Eigen::ArrayXd &
   order_ = Tensor(DType::F32, {blocks_.back().first + blocks_.back().size});
   factors_ = Tensor::filled(DType::F32, {order_.size(), size}, 0);
   // With few windows for a block's size, much of what seems to be correlation is chance.
-  double share = kDamping + 0.2 * static_cast<double>(size) / static_cast<double>(windows_);
+  double scarcity = static_cast<double>(size) / static_cast<double>(windows_);
+  double share = kDamping + 0.2 * scarcity;
   Eigen::ArrayXd damping = share * variance + 1e-5 * mean.square();
   Eigen::ArrayXd strengths = strengthsOf(conv_) + 1e-30;
   // A channel that the samples hardly excite must not take the others' errors, as use may excite
   // it.
+  double floor = kDamping + std::pow(std::min(scarcity, 1.0), 2) / 2;
   int64_t inputs = channelsOf(conv_.getWeights());
   for (int64_t first = 0; first < damping.size() && inputs > 1; first += inputs) {
     auto own = Eigen::seqN(first, inputs);
     damping(own) +=
-        (kDamping * (variance * strengths)(own).mean() / strengths(own)).min(variance.maxCoeff());
+        (floor * (variance * strengths)(own).mean() / strengths(own)).min(variance.maxCoeff());
   }
   for (const Block &block : blocks_)
     factor(block, damping, strengths);

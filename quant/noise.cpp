@@ -126,9 +126,11 @@ public:
     if (!group_.isFree)
       return {judged(needs_)};
     Range all = unionOf(needs_);
+    // Wide channels have their room already, and in an output each may be read for itself.
+    bool isResult = bits_ > 8 && readers_.empty() && !comesFromHost(group_.members[0].value);
+    if (isResult || group_.slots == 1)
+      return {atLeast(ArrayXd::Zero(group_.slots), all)};
     std::vector<Scaling> scalings = {judged(std::vector(needs_.size(), all))};
-    if (group_.slots == 1)
-      return scalings;
     // The widths at which each channel's steps weigh as much as those of the worst.
     ArrayXd deviations = widthsOf(needs_) * sensitivity_.sqrt();
     ArrayXd equal = (deviations.maxCoeff() + kTiny) / sensitivity_.sqrt();
@@ -136,18 +138,10 @@ public:
     ArrayXd least = (kQuietest * (typical + kTiny) / exposure_.sqrt()).min(equal).min(all.width());
     double lowest =
         kQuietest * std::sqrt(deviations.square().mean()) / (deviations.maxCoeff() + kTiny);
-    for (int i = 0; i < (readers_.empty() ? 1 : kChoices) && lowest > 0; ++i) {
-      double widest = all.width() * (bits_ > 8 ? kSpare : 1);
-      ArrayXd widths = (equal * std::pow(lowest, 1 - i / (kChoices - 1.0))).min(widest).max(least);
-      std::vector<Range> ranges = needs_;
-      // Wide channels have their room already, and in an output each may be read for itself.
-      if (bits_ == 8 || !readers_.empty())
-        for (auto [range, width] : llvm::zip(ranges, widths))
-          range = widened(range, width, all);
-      if (group_.sharesZero)
-        shareZero(ranges, exposure_);
-      scalings.push_back(judged(ranges));
-    }
+    double widest = all.width() * (bits_ > 8 ? kSpare : 1);
+    for (int i = 0; i < kChoices && lowest > 0; ++i)
+      scalings.push_back(
+          atLeast((equal * std::pow(lowest, i / (kChoices - 1.0))).min(widest).max(least), all));
     return scalings;
   }
 
@@ -176,6 +170,15 @@ private:
         stage && !stage.getAddAfter() && stage.getFunction()(1e3) == stage.getFunction()(2e3);
     return bits_ == 8 && group_.isFree && !isBounded ? kRisk * rounding / std::sqrt(1 + length / 16)
                                                      : 0;
+  }
+
+  Scaling atLeast(const ArrayXd &widths, Range all) const {
+    std::vector<Range> ranges = needs_;
+    for (auto [range, width] : llvm::zip(ranges, widths))
+      range = widened(range, width, all);
+    if (group_.sharesZero && group_.slots > 1)
+      shareZero(ranges, exposure_);
+    return judged(ranges);
   }
 
   Scaling judged(std::vector<Range> ranges) const {
@@ -214,9 +217,12 @@ std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits) {
   }
 }
 
-const Scaling &quietest(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {
-  return *std::ranges::min_element(
-      scalings, {}, [&](const Scaling &scaling) { return scaling.noise(weightBits); });
+const Scaling &bestOf(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {
+  auto noiseOf = [&](const Scaling &scaling) { return scaling.noise(weightBits); };
+  double least = std::ranges::min(scalings | std::views::transform(noiseOf));
+  const auto *widest = llvm::find_if(
+      scalings, [&](const Scaling &scaling) { return noiseOf(scaling) <= 1.05 * least + 1e-8; });
+  return widest == scalings.end() ? scalings[0] : *widest;
 }
 
 std::vector<int> weightBitsOf(const ChannelGroup &group) {

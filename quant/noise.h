@@ -19,10 +19,12 @@ struct Scaling {
 
 /// The choices for values of this many bits. Tight ranges round the values finely, but a reader's
 /// weights absorb the scales, and the weights of a channel with a small one get few steps. So the
-/// choices go from tight ranges to ranges in which all channels are equally noisy.
+/// choices go from one range for all, through ranges in which all channels are equally noisy, to
+/// tight ones.
 std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits);
 
-const Scaling &quietest(llvm::ArrayRef<Scaling> scalings, llvm::ArrayRef<int> weightBits);
+/// The widest that is about as quiet as any, since use may go where the samples did not.
+const Scaling &bestOf(llvm::ArrayRef<Scaling> scalings, llvm::ArrayRef<int> weightBits);
 
 /// As they are annotated, for each reader.
 std::vector<int> weightBitsOf(const ChannelGroup &group);

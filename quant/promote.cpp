@@ -74,7 +74,7 @@ private:
     for (ChannelGroup::Reader reader : group_.readers)
       bits.push_back(wide.contains(reader.conv.getWeights()) ? 16
                                                              : bitsOf(reader.conv.getWeights()));
-    return quietest(wide.contains(group_.members[0].value) ? wideScalings_ : scalings_, bits)
+    return bestOf(wide.contains(group_.members[0].value) ? wideScalings_ : scalings_, bits)
         .noise(bits);
   }
 

@@ -38,7 +38,7 @@ struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
     std::erase_if(groups, [](const ChannelGroup &group) { return !group.isFree; });
     std::vector<std::vector<Range>> ranges(groups.size());
     parallelFor(std::ssize(groups), [&](int64_t i, int) {
-      ranges[i] = quietest(scalingsOf(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
+      ranges[i] = bestOf(scalingsOf(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
       if (groups[i].bits == 8 && !llvm::all_equal(ranges[i]))
         fitBackdrops(groups[i], ranges[i]);
     });

@@ -189,7 +189,7 @@ std::vector<NoiseSource> noiseSourcesOf(func::FuncOp function) {
   std::vector<NoiseSource> sources;
   for (const ChannelGroup &group : channelGroupsOf(function)) {
     std::vector<int> bits = weightBitsOf(group);
-    Scaling scaling = quietest(scalingsOf(group, group.bits), bits);
+    Scaling scaling = bestOf(scalingsOf(group, group.bits), bits);
     sources.push_back({group.members.back().value, scaling.valueNoise});
     for (auto [reader, noise, own] : llvm::zip(group.readers, scaling.weightNoise, bits))
       sources.push_back({reader.conv->getResult(0), Scaling{.weightNoise = {noise}}.noise(own)});

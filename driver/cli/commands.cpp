@@ -101,8 +101,12 @@ Config givenConfig() {
   return config;
 }
 
+bool isGiven(const char *flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
 Recipe givenRecipe() {
   Recipe recipe;
+  if (isGiven("precision_budget") && FLAGS_calibration_table.empty())
+    recipe.precision = Recipe::Precision::Auto;
   if (!FLAGS_precision.empty())
     recipe.precision = Recipe::precisions().at(FLAGS_precision);
   if (!FLAGS_qdq_profile.empty())
@@ -139,6 +143,12 @@ CompileOptions givenOptions(const Arguments &arguments, std::string &log) {
   llvm::for_each(arguments.notes, teller("note"));
   Config config = givenConfig();
   llvm::for_each(config.notes, teller("note"));
+  for (const char *flag :
+       {"opt_level", "precision_budget", "calibration_data", "calibration_method",
+        "calibration_num", "bare_calibration", "skip_methods", "random_calibration"})
+    if (isGiven(flag) && !FLAGS_calibration_table.empty())
+      teller("note")(
+          std::format("--{} has no effect with a table, which holds those choices", flag));
   bool enhanced = config.enhanced || !FLAGS_enhanced_scheme.empty();
   if (enhanced && FLAGS_opt_level == 0)
     teller("note")("'enhanced_scheme' selects --opt_level 1");

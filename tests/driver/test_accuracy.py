@@ -179,6 +179,22 @@ def test_regression_outputs_of_unlike_sizes(g, feed, noise, built):
     assert min(sqnr(actual[:, c], expected[:, c]) for c in range(3)) > 25
 
 
+def test_a_wide_input_keeps_room_for_a_channel_that_was_quiet(g, feed, noise, built):
+    samples = noise(1, 32, 4)
+    samples[SAMPLES:, ..., 0] /= 200
+    g.Relu(feed(samples))
+    assert sqnr(*built().outputs()[0]) > 70
+
+
+def test_rounding_does_not_trust_a_few_sparse_samples(g, feed, noise, built):
+    samples = 0.01 * noise(1, 64)
+    # Each sample has one active feature, and those that are tested have others than the rest.
+    samples[np.arange(len(samples)), 0, np.arange(len(samples))] = 1
+    g.MatMul(feed(samples), floats(np.eye(64) + 0.02 * g.normal(64, 64)))
+    flags = "--precision", "int8", "--skip_methods", "channels"
+    assert sqnr(*built(*flags).outputs()[0]) > 28
+
+
 def sounds(random, count, length):
     """Tones over a noise that falls with frequency, at loudnesses that span 30 dB."""
     spectra = np.fft.rfft(random.standard_normal((count, length)))

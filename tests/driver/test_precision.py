@@ -91,6 +91,11 @@ def test_the_method_of_a_config_is_only_a_start(deep):
     assert decibels(deep.compile()) > decibels(deep.compile("--bare_calibration")) + 1
 
 
+def test_a_budget_asks_for_mixed_precision_at_level_0(deep):
+    assert deep.compile("--opt_level", 0)["int16_mac_share"] == 0
+    assert deep.compile("--opt_level", 0, "--precision_budget", 50)["int16_mac_share"] > 0
+
+
 def test_enhanced_scheme_selects_level_1(deep):
     config = deep.folder / "config.json"
     config.write_text('{"enhanced_scheme": {"DXQ-P1": true}}')

@@ -83,7 +83,8 @@ def test_the_same_bytes_for_images(net):
     shutil.rmtree(photos)
     net.from_table("--preprocess", "imagenet")
     assert net.files() == expected
-    assert "made with preprocessing for images" in net.from_table(status=1).stderr
+    for other in [[], ["--preprocess", "yolo"]]:
+        assert "made with other preprocessing" in net.from_table(*other, status=1).stderr
 
 
 def test_edited_bits_and_ranges_are_used(net):
@@ -145,6 +146,20 @@ def test_a_retrained_model_takes_only_the_precisions(net):
 def test_flags_that_contradict_a_table_are_refused(net):
     net.calibrate()
     assert "another --precision" in net.from_table("--precision", "int8", status=1).stderr
+    assert "--bare_calibration has no effect" in net.from_table("--bare_calibration").stderr
+
+
+def test_calibrate_loses_no_file(net):
+    model = net.model.read_bytes()
+    for path, text in [(net.model, "would be overwritten"), (net.samples, "is a folder")]:
+        flags = "-m", net.model, "-o", path, "--calibration_data", net.samples
+        assert text in run("calibrate", *flags, status=1).stderr
+    assert net.model.read_bytes() == model
+    net.calibrate()
+    net.edit("bits: 8", "bits: 16")
+    edited = net.table.read_text()
+    net.calibrate()
+    assert net.table.with_suffix(".table.bak").read_text() == edited
 
 
 def test_a_stored_table_of_version_1_opens(tmp_path):
