@@ -20,6 +20,7 @@ void settle(Pipeline &pipeline, const Recipe &recipe) {
 }
 
 void makeIntegers(Pipeline &pipeline) {
+  pipeline.run(createSplitSpectra());
   pipeline.run(createSplitTails());
   pipeline.run(createSplitTables());
   pipeline.run(createQuantize());

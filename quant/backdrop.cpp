@@ -14,8 +14,9 @@ Backdrop Backdrop::of(const Tensor &tensor) {
     for (end = first + length; bytes.substr(end, length) == pixel;)
       end += length;
     auto repeats = static_cast<int64_t>((end - first) / length - 1);
-    if (repeats > 0 && (votes[pixel] += repeats) > best.second)
-      best = {first, votes[pixel]};
+    int64_t total = repeats > 0 ? votes[pixel] += repeats : 0;
+    if (total > best.second)
+      best = {first, total};
   }
   return {tensor.values<float>().slice(best.first / sizeof(float), tensor.channels()).vec(),
           best.second};

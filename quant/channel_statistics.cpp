@@ -88,9 +88,9 @@ std::vector<Range> ChannelStatistics::withHeadroom(Range limits) const {
   Eigen::ArrayXd widths = lows_.col(0).max(0) + highs_.col(0).max(0);
   Eigen::ArrayXd low = -lows_.col(0) - headroom(lows_, widths);
   Eigen::ArrayXd high = highs_.col(0) + headroom(highs_, widths);
-  std::vector<Range> ranges;
+  std::vector<Range> ranges(widths.size());
   for (int64_t c = 0; c < widths.size(); ++c)
-    ranges.push_back(Range{low[c], high[c]}.within(limits));
+    ranges[c] = Range{low[c], high[c]}.within(limits);
   return ranges;
 }
 

@@ -227,6 +227,7 @@ const Scaling &bestOf(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {
 
 std::vector<int> weightBitsOf(const ChannelGroup &group) {
   std::vector<int> bits;
+  bits.reserve(group.readers.size());
   for (ChannelGroup::Reader reader : group.readers)
     bits.push_back(bitsOf(reader.conv.getWeights()));
   return bits;

@@ -139,6 +139,10 @@ def CorrectBias : Pass<"npu-correct-bias", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SplitSpectra : Pass<"npu-split-spectra", "::mlir::func::FuncOp"> {
+  let summary = "Lets a filter bank before a logarithm read 32 bits, as two products of 16";
+}
+
 def SplitTails : Pass<"npu-split-tails", "::mlir::func::FuncOp"> {
   let summary = "Keeps a table's knots for the bend of a function that is otherwise straight";
   let description = [{

@@ -1,6 +1,7 @@
 #include "dialects/npu/builder.h"
 #include "quant/encodings.h"
 #include "quant/passes.h"
+#include "quant/spectra.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -176,6 +177,7 @@ struct ChooseBits : impl::ChooseBitsBase<ChooseBits> {
         stage.replaceAllUsesWith(stage.getInput());
         stage.erase();
       }
+    widenSpectra(getOperation());
     llvm::for_each(getOperation().getOps<ConcatOp>(), keepEncodingOfParts);
     if (!narrowResults)
       llvm::for_each(getOperation().getArguments(), copyInputForProducts);

@@ -70,7 +70,8 @@ public:
 
 private:
   double noiseWith(const DenseSet<Value> &wide) const {
-    std::vector<int> bits;
+    SmallVector<int> bits;
+    bits.reserve(group_.readers.size());
     for (ChannelGroup::Reader reader : group_.readers)
       bits.push_back(wide.contains(reader.conv.getWeights()) ? 16
                                                              : bitsOf(reader.conv.getWeights()));

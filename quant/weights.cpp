@@ -3,6 +3,7 @@
 #include "dialects/diagnostics.h"
 #include "dialects/npu/builder.h"
 #include "quant/encodings.h"
+#include "quant/spectra.h"
 #include "support/error.h"
 #include "support/parallel.h"
 
@@ -234,7 +235,8 @@ void reviseWeights(func::FuncOp function, function_ref<void(ConvOp, Weights &)> 
     atNode(conv, [&] {
       if (std::optional<Encoding> input = weights ? std::nullopt : plannedEncoding(conv.getInput()))
         weights = nearestWeights(conv, *input);
-      if (weights && !weights->isExact)
+      // A filter bank's small sums would drown in what is done for the average.
+      if (weights && !weights->isExact && !isFilterBank(conv))
         revise(conv, *weights);
     });
   });

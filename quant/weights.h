@@ -36,7 +36,7 @@ bool hasExactWeights(npu::ConvOp conv);
 Weights nearestWeights(npu::ConvOp conv, const npu::Encoding &input);
 
 /// Rounds the weights of each convolution whose input's encoding is known, unless that is done, and
-/// attaches them. Threads first call `revise` on those that are not exact.
+/// attaches them. Threads first call `revise` on those that gain by it.
 void reviseWeights(mlir::func::FuncOp function,
                    llvm::function_ref<void(npu::ConvOp, Weights &)> revise);
 

@@ -53,11 +53,12 @@ def test_keys_with_no_effect_get_a_line_each(cnn):
         "qmaster": {"epochs": 1},
         "pre_optimize": [],
         "gpu": True,
+        "num_sample": 8,
     }
     lines = run(*with_config(cnn, config)).stderr.splitlines()
     for key, line in zip(config, lines, strict=True):
         assert f"'{key}' has no effect" in line
-    assert "did you mean 'enhanced_scheme'?" in lines[-1]
+    assert "did you mean 'num_samples'?" in lines[-1]
     assert cnn.program.read_bytes() == plain
 
 

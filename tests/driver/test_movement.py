@@ -84,7 +84,8 @@ def test_shuffles_between_convolutions(g, check):
     g.Concat(left, g.conv(right, 6, 6, 1, 1), axis=1)
     pixels = g.Transpose(g.Reshape(x, [1, 3, 2, 2, 4, 6]), perm=[0, 1, 4, 2, 5, 3])
     g.conv(g.Reshape(pixels, [1, 3, 8, 12]), 4, 3, 3, 3)
-    check(g)
+    # Four tiny samples would leave each range much room.
+    check(g, flags=["--bare_calibration"])
 
 
 def test_attributes_of_old_opsets(check):
