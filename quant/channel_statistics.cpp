@@ -72,7 +72,9 @@ Eigen::ArrayXd ChannelStatistics::headroom(const Eigen::ArrayXXd &records,
   // From a Gaussian's to the heaviest that still has a variance, but never zero.
   double shape = std::clamp((lead - 1) * 0.4, -0.1, 0.4) + 1e-6;
   // Records may lie close by chance. No tail is under a third of a Gaussian's.
-  tails = (tails * lead).max(records.col(0).abs() / (1 + 6 * std::log(samples * length_)));
+  tails = (tails * lead).max(records.col(0).abs() / (1 + 6 * std::log(samples * length_ + 8)));
+  // A record that three samples share is a limit, such as the logarithm of silence.
+  tails *= (records.col(0) > records.col(2)).cast<double>();
   // Neighbours are clipped together, and their errors add up.
   double cluster = std::pow(length_, 0.25) / 2;
   Eigen::ArrayXd odds = 12 * 255 * 255 * cluster * tails /
