@@ -68,6 +68,8 @@ std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGrou
   // Products can spare more room. A table's knots would spread over all of it.
   Range all = withRoom(unionOf(ranges));
   all = group.readers.empty() || meetsTable(member.value) ? all : Range{2 * all.low, 2 * all.high};
+  if (group.readers.empty() && comesFromHost(member.value) && meetsTable(member.value))
+    all = knownRange(member.value).with({});
   bool trusted = channelsTellRanges(member.value, group);
   for (Range &range : ranges) {
     double reach = spare * range.magnitude();
