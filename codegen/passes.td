@@ -4,19 +4,21 @@ def TargetOption
     : Option<"target", "target", "std::string", "\"m1\"", "A built-in target's name, or a file">;
 
 def NpuToAtom : Pass<"npu-to-atom", "::mlir::func::FuncOp"> {
-  let summary = "Tiles an integer function into hardware commands";
+  let summary = "Schedules an integer function as hardware commands";
   let description = [{
-    Each layer, an op with its output stage, goes from DRAM to DRAM in tiles that
-    are shared among the cores. An operand that changes from tile to tile has two
-    buffers, so that its DMA overlaps the arithmetic. Views cost nothing, and the
-    parts of a concatenation are written in place.
+    Each op with its output stage becomes a layer. Views cost nothing, and the parts of a
+    concatenation are written in place. The layers are cut into tiles, which are given a core, an
+    order and addresses in SRAM. docs/scheduling.md describes how.
   }];
-  let options = [TargetOption];
+  let options = [TargetOption,
+    Option<"throughput", "throughput", "bool", "false", "Runs a frame on each core">,
+    Option<"greedy", "greedy", "bool", "false", "Groups layers without a search">];
   let dependentDialects = ["::dx::atom::AtomDialect"];
 }
 
 def Allocate : Pass<"atom-allocate", "::mlir::func::FuncOp"> {
   let summary = "Gives buffers addresses, by their lifetimes";
+  let description = "In a core's SRAM either all have one already, from the scheduler, or none has.";
   let options = [TargetOption];
 }
 
@@ -24,6 +26,7 @@ def Synchronize : Pass<"atom-synchronize", "::mlir::func::FuncOp"> {
   let summary = "Adds the semaphores that keep the order of commands that share memory";
   let description = [{
     A command waits only for what it cannot already know to be finished. Each
-    semaphore joins one engine to one other, so its nth wait meets its nth signal.
+    semaphore joins one engine to one other, so its nth wait meets its nth signal. Where a core has too few for that, as
+    with many cores, the store engines pass the signals on.
   }];
 }

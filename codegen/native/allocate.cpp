@@ -28,7 +28,8 @@ std::map<std::optional<uint32_t>, Buffers> findLifetimes(func::FuncOp function) 
   auto use = [&](Operation &op) {
     for (Value operand : op.getOperands()) {
       auto view = operand.getDefiningOp<atom::ViewOp>();
-      if (auto alloc = view ? view.getBuffer().getDefiningOp<atom::AllocOp>() : nullptr) {
+      auto alloc = view ? view.getBuffer().getDefiningOp<atom::AllocOp>() : nullptr;
+      if (alloc && !(alloc.getCore() && alloc.getAddress())) {
         Lifetime first{step, step, static_cast<int64_t>(alloc.getBytes())};
         memories[alloc.getCore()].try_emplace(alloc, first).first->second.last = step;
       }

@@ -1,8 +1,8 @@
-// The pass npu-to-atom: writes out each layer's tiles as loads, commands and stores.
+// The pass npu-to-atom: lowers a function to layers, has them scheduled, and writes out the steps.
 #include "codegen/native/lowering.h"
 #include "codegen/passes.h"
+#include "codegen/schedule/solver.h"
 #include "dialects/diagnostics.h"
-#include "support/parallel.h"
 
 using namespace mlir;
 
@@ -13,43 +13,85 @@ namespace dx {
 
 namespace {
 
-/// Builds atom ops, and each buffer of DRAM where it is first used.
-class AtomBuilder {
+using Site = Schedule::Site;
+
+/// Builds atom ops, and each buffer where it is first used. With several frames, each core repeats
+/// the schedule on a frame of its own.
+class Emitter {
 public:
-  AtomBuilder(MLIRContext *context, Block &block, ArrayRef<Lowering::Buffer> buffers)
-      : builder(context), buffers_(buffers), values_(buffers.size()) {
-    builder.setInsertionPointToEnd(&block);
+  Emitter(MLIRContext *context, Block &block, const Lowering &lowering, const Schedule &schedule)
+      : builder_(context), lowering_(lowering), schedule_(schedule),
+        frames_(lowering.machine().frames) {
+    builder_.setInsertionPointToEnd(&block);
   }
 
-  Value view(Location location, Value buffer, const Placement &placement) {
-    return builder.create<atom::ViewOp>(location, builder.getType<atom::ViewType>(), buffer,
-                                        placement.offset * bytesOf(placement.type), placement.type,
-                                        placement.layout);
+  void emit(func::FuncOp function) {
+    Location location = function.getLoc();
+    addPorts<atom::InputOp>(location, lowering_.inputs(), function.getArgumentTypes(),
+                            function.getArgAttrsAttr());
+    ArrayRef<Schedule::Step> steps = schedule_.steps;
+    for (size_t phase = 0; phase <= lowering_.hostCalls().size(); ++phase) {
+      if (phase > 0)
+        callHost(lowering_.hostCalls()[phase - 1]);
+      while (!steps.empty() && std::cmp_equal(steps.front().phase, phase))
+        addStep(steps.consume_front());
+    }
+    addPorts<atom::OutputOp>(location, lowering_.outputs(), function.getResultTypes(),
+                             function.getResAttrsAttr());
+    builder_.create<func::ReturnOp>(location);
   }
 
-  Value allocate(Location location, int64_t bytes, IntegerAttr core) {
-    return builder.create<atom::AllocOp>(location, builder.getType<atom::BufferType>(), bytes, core,
-                                         nullptr);
+private:
+  bool isConstant(const Site &site) const {
+    return site.inDram && lowering_.storage().buffers()[site.view.buffer].constant;
   }
 
-  Value dramView(Location location, const Placement &placement) {
-    const Lowering::Buffer &buffer = buffers_[placement.buffer];
-    Value &value = values_[placement.buffer];
-    if (!value && buffer.value)
-      value = builder.create<atom::ConstantOp>(buffer.location, builder.getType<atom::BufferType>(),
-                                               buffer.value, nullptr);
-    else if (!value)
-      value = allocate(buffer.location, buffer.bytes, nullptr);
-    return view(location, value, placement);
+  /// A buffer in DRAM holds its frames one after another.
+  int64_t frameBytes(size_t buffer) const {
+    int64_t bytes = lowering_.storage().buffers()[buffer].bytes();
+    return frames_ == 1 ? bytes : roundUp(bytes, kAlignment);
+  }
+
+  Value dramBuffer(size_t index) {
+    Value &buffer = dram_[index];
+    const Storage::Origin &origin = lowering_.storage().originOf(index);
+    auto type = builder_.getType<atom::BufferType>();
+    if (!buffer && origin.value)
+      buffer = builder_.create<atom::ConstantOp>(origin.location, type, origin.value, nullptr);
+    else if (!buffer)
+      buffer = builder_.create<atom::AllocOp>(origin.location, type, frames_ * frameBytes(index),
+                                              nullptr, nullptr);
+    return buffer;
+  }
+
+  Value sramBuffer(Location location, size_t index, int core) {
+    Value &buffer = sram_[{index, core}];
+    const Schedule::Region &region = schedule_.regions[index];
+    if (!buffer)
+      buffer = builder_.create<atom::AllocOp>(location, builder_.getType<atom::BufferType>(),
+                                              region.bytes, builder_.getI32IntegerAttr(core),
+                                              builder_.getI64IntegerAttr(region.address));
+    return buffer;
+  }
+
+  Value view(Location location, Value buffer, int64_t offset, DType type, const Layout &layout) {
+    return builder_.create<atom::ViewOp>(location, builder_.getType<atom::ViewType>(), buffer,
+                                         offset, type, layout);
+  }
+
+  /// Of the first frame.
+  Value portView(Location location, const Placement &place) {
+    return view(location, dramBuffer(place.buffer), place.offset * bytesOf(place.type), place.type,
+                place.layout);
   }
 
   template <class Op>
   void addPorts(Location location, const Lowering::Places &places, TypeRange types,
                 ArrayAttr attributes) {
     for (auto [i, place, type] : llvm::enumerate(places, types))
-      builder.create<Op>(
-          location, place ? dramView(location, *place) : nullptr, cast<RankedTensorType>(type),
-          attributes ? cast<DictionaryAttr>(attributes[i]) : builder.getDictionaryAttr({}));
+      builder_.create<Op>(
+          location, place ? portView(location, *place) : nullptr, cast<RankedTensorType>(type),
+          attributes ? cast<DictionaryAttr>(attributes[i]) : builder_.getDictionaryAttr({}));
   }
 
   void callHost(const Lowering::HostCall &call) {
@@ -57,161 +99,106 @@ public:
     SmallVector<Value> views;
     for (const std::optional<Placement> &place : call.places)
       if (place)
-        views.push_back(dramView(location, *place));
-    builder.create<atom::HostOp>(location, views, npu::hostGraphOf(call.op).SerializeAsString());
+        views.push_back(portView(location, *place));
+    builder_.create<atom::HostOp>(location, views, npu::hostGraphOf(call.op).SerializeAsString());
   }
 
-  OpBuilder builder;
+  /// An operand whose address counts from the start of its site. In SRAM it is that of `core`.
+  Value operandView(Location location, const Operand &operand, const Site &site, int core,
+                    int frame) {
+    size_t index = site.view.buffer;
+    int64_t skipped = site.inDram && !isConstant(site) ? frame * frameBytes(index) : 0;
+    return view(location, site.inDram ? dramBuffer(index) : sramBuffer(location, index, core),
+                operand.address + skipped, operand.type, operand.layout);
+  }
 
-private:
-  ArrayRef<Lowering::Buffer> buffers_;
-  std::vector<Value> values_;
-};
-
-/// One core's share of a layer.
-class CoreEmitter {
-public:
-  CoreEmitter(AtomBuilder &atoms, const Layer &layer, const Tiling &tiling, int core)
-      : atoms_(atoms), layer_(layer), nest_(layer.nest), tiling_(tiling), core_(core),
-        rings_(tiling.buffers.size()) {}
-
-  void emit(const Box &tile) {
-    Command command = layer_.commandFor(tile);
-    command.core = core_;
-    std::array<Value, kSlots> buffers;
-    // Constants come last in a layer's inputs. They are loaded first, as they wait for no layer.
-    for (size_t i = nest_.inputs.size(); i-- > 0;)
-      if (command.find(layer_.slots[i]))
-        buffers.at(static_cast<size_t>(layer_.slots[i])) = load(i, tile);
-    if (nest_.onlyMoves) {
-      Layout loaded = Layout::rowMajor(nest_.inputs[0].boxFor(tile).shape);
-      return store(rings_[0].current(), tile, broadcasted(loaded, nest_.output.boxFor(tile).shape));
+  void addStep(const Schedule::Step &step) {
+    const Layer &layer = lowering_.layers()[step.layer];
+    if (step.tile) {
+      for (const Command &command : layer.commandsFor(*step.tile, step.sites, lowering_.target()))
+        for (int frame = 0; frame < frames_; ++frame)
+          addComputation(layer, step, command, frame);
+      return;
     }
+    const Site &from = step.sites[0].value();
+    for (const Command &command : commandsFor(step.engine, from, step.sites[1].value()))
+      for (int frame = 0; frame < (isConstant(from) ? 1 : frames_); ++frame)
+        addCopy(layer.location, step, command, frame);
+  }
 
-    if (command.raw && !partial_)
-      partial_ = allocate(nest_.output, nest_.partialType.value());
-    Value output = command.raw ? partial_ : next(rings_.size() - 1, nest_.output);
-    buffers[static_cast<size_t>(Slot::Partial)] = partial_;
-    buffers[static_cast<size_t>(Slot::Output)] = output;
+  void addComputation(const Layer &layer, const Schedule::Step &step, Command command, int frame) {
+    command.core = step.core + frame;
+    std::array<const Site *, kSlots> sites{};
+    for (auto [position, site] : llvm::enumerate(step.sites))
+      sites.at(static_cast<size_t>(layer.slotAt(position))) = site ? &*site : nullptr;
+    if (command.raw)
+      sites[static_cast<size_t>(Slot::Output)] = &step.sites.back().value();
     atom::Views views;
     for (const Operand &operand : command.operands) {
       auto slot = static_cast<size_t>(operand.slot);
-      views.at(slot) =
-          operand.cores == 0
-              ? atoms_.dramView(
-                    layer_.location,
-                    layer_.table->home.slice(layer_.table->boxFor(tile)).with(operand.layout))
-              : atoms_.view(layer_.location, buffers.at(slot),
-                            {.type = operand.type, .layout = operand.layout});
+      views.at(slot) = operandView(layer.location, operand, *sites.at(slot), command.core, frame);
     }
-    atom::createCommand(atoms_.builder, layer_.location, command, views);
-    if (!command.raw)
-      store(output, tile, Layout::rowMajor(nest_.output.boxFor(tile).shape));
+    atom::createCommand(builder_, layer.location, command, views);
   }
 
-private:
-  /// A stream's buffers, which take turns.
-  struct Ring {
-    SmallVector<Value, 2> buffers;
-    size_t turns = 0;
-    Box held;
-
-    Value current() const { return buffers[(turns - 1) % buffers.size()]; }
-  };
-
-  Value allocate(const Stream &stream, DType type) {
-    int64_t bytes = product(stream.largestShape(tiling_.tile)) * bytesOf(type);
-    return atoms_.allocate(layer_.location, bytes, atoms_.builder.getI32IntegerAttr(core_));
-  }
-
-  Value next(size_t index, const Stream &stream) {
-    Ring &ring = rings_[index];
-    if (std::ssize(ring.buffers) < tiling_.buffers[index])
-      ring.buffers.push_back(allocate(stream, stream.home.type));
-    ++ring.turns;
-    return ring.current();
-  }
-
-  /// The buffer that holds what the tile needs of an input. It may be there from the tile before.
-  Value load(size_t index, const Box &tile) {
-    const Stream &stream = nest_.inputs[index];
-    Box box = stream.boxFor(tile);
-    if (rings_[index].turns > 0 && rings_[index].held == box)
-      return rings_[index].current();
-    rings_[index].held = box;
-    Value buffer = next(index, stream);
-    for (const auto &[dram, sram] : transfersFor(stream, box, stream.layoutInSram(box.shape))) {
-      Value from = atoms_.dramView(layer_.location, dram);
-      dma(Engine::Load, from, atoms_.view(layer_.location, buffer, sram));
+  void addCopy(Location location, const Schedule::Step &step, Command command, int frame) {
+    const Site &from = step.sites[0].value();
+    const Site &to = step.sites[1].value();
+    command.core = step.core + frame;
+    Value input = operandView(location, command.at(Slot::Input), from, command.core, frame);
+    uint32_t cores = to.inDram ? 1 : schedule_.regions[to.view.buffer].cores << frame;
+    // One load of a constant serves all the frames.
+    if (frames_ > 1 && isConstant(from))
+      cores = (1U << frames_) - 1;
+    SmallVector<Value> outputs;
+    for (; cores != 0; cores &= cores - 1)
+      outputs.push_back(
+          operandView(location, command.at(Slot::Output), to, std::countr_zero(cores), frame));
+    if (isDma(command.engine)) {
+      builder_.create<atom::DmaOp>(location, command.engine, input, outputs, command.core);
+      return;
     }
-    return buffer;
+    atom::Views views = {input};
+    views[static_cast<size_t>(Slot::Output)] = outputs[0];
+    atom::createCommand(builder_, location, command, views);
   }
 
-  void store(Value buffer, const Box &tile, const Layout &layout) {
-    for (const auto &[dram, sram] : transfersFor(nest_.output, nest_.output.boxFor(tile), layout)) {
-      Value from = atoms_.view(layer_.location, buffer, sram);
-      dma(Engine::Store, from, atoms_.dramView(layer_.location, dram));
-    }
-  }
-
-  void dma(Engine engine, Value from, Value to) {
-    atoms_.builder.create<atom::DmaOp>(layer_.location, engine, from, to, core_);
-  }
-
-  AtomBuilder &atoms_;
-  const Layer &layer_;
-  const Nest &nest_;
-  const Tiling &tiling_;
-  int core_;
-  /// For each input, and then the output.
-  std::vector<Ring> rings_;
-  Value partial_;
+  OpBuilder builder_;
+  const Lowering &lowering_;
+  const Schedule &schedule_;
+  int64_t frames_;
+  DenseMap<size_t, Value> dram_;
+  /// By region and core.
+  DenseMap<std::pair<size_t, int>, Value> sram_;
 };
 
-void emitLayer(AtomBuilder &atoms, const Layer &layer, const Tiling &tiling, const Target &target) {
-  for (auto [core, tiles] : llvm::enumerate(distribute(layer.nest, tiling, target.cores()))) {
-    CoreEmitter emitter(atoms, layer, tiling, static_cast<int>(core));
-    for (const Box &tile : tiles)
-      emitter.emit(tile);
-  }
-}
-
-void emitFunction(func::FuncOp function, const Target &target) {
-  Lowering lowering(function, target);
-  ArrayRef<Layer> layers = lowering.layers();
-  std::vector<Tiling> tilings(layers.size());
-  parallelFor(std::ssize(layers), [&](int64_t i, int) {
-    tilings[i] = atNode(layers[i].op, [&] { return layers[i].chooseTiling(target); });
-  });
+void emitFunction(func::FuncOp function, const Target &target, bool throughput, bool greedy) {
+  Machine machine = machineOf(target, throughput);
+  Lowering lowering(function, target, machine);
+  NativeCosts costs(lowering.layers(), target);
+  Problem problem{machine, &costs, lowering.storage().buffers()};
+  for (const Layer &layer : lowering.layers())
+    problem.layers.push_back(layer.nest);
+  Schedule schedule = solve(problem, greedy);
+  checkSchedule(problem, schedule);
 
   Region body;
-  AtomBuilder atoms(function.getContext(), body.emplaceBlock(), lowering.buffers());
-  Location location = function.getLoc();
-  atoms.addPorts<atom::InputOp>(location, lowering.inputs(), function.getArgumentTypes(),
-                                function.getArgAttrsAttr());
-  ArrayRef<Lowering::HostCall> calls = lowering.hostCalls();
-  for (size_t i = 0; i <= layers.size(); ++i) {
-    while (!calls.empty() && calls.front().layersBefore == i)
-      atoms.callHost(calls.consume_front());
-    if (i < layers.size())
-      emitLayer(atoms, layers[i], tilings[i], target);
-  }
-  atoms.addPorts<atom::OutputOp>(location, lowering.outputs(), function.getResultTypes(),
-                                 function.getResAttrsAttr());
-  atoms.builder.create<func::ReturnOp>(location);
-
+  Emitter(function.getContext(), body.emplaceBlock(), lowering, schedule).emit(function);
   function.getBody().takeBody(body);
   function.removeArgAttrsAttr();
   function.removeResAttrsAttr();
   npu::updateSignature(function);
+  if (machine.frames > 1)
+    function->setAttr(atom::kFrames, Builder(function).getI64IntegerAttr(machine.frames));
 }
 
 struct NpuToAtom : impl::NpuToAtomBase<NpuToAtom> {
   using NpuToAtomBase::NpuToAtomBase;
 
   void runOnOperation() override {
-    if (failed(reportingErrors(getOperation(),
-                               [&] { emitFunction(getOperation(), loadTarget(target)); })))
+    if (failed(reportingErrors(getOperation(), [&] {
+          emitFunction(getOperation(), loadTarget(target), throughput, greedy);
+        })))
       signalPassFailure();
   }
 };

@@ -1,57 +1,55 @@
 #include "codegen/native/layer.h"
 
+#include "codegen/native/packing.h"
 #include "targets/cost.h"
 
 namespace dx {
 namespace {
 
-/// A typical command changes about this many registers.
-constexpr int64_t kWritesPerCommand = 10;
+using Site = Schedule::Site;
+using Commands = llvm::SmallVector<Command, 1>;
 
-Layout lastFourAxes(const Layout &layout) {
-  Layout wide =
-      broadcasted(layout, withRank(layout.shape(), std::max(layout.rank(), Operand::kRank)));
-  return {DimsRef(wide.shape()).take_back(Operand::kRank),
-          DimsRef(wide.strides()).take_back(Operand::kRank)};
+Operand operandAt(Slot slot, const Site &site) {
+  return {slot, site.view.type, site.inDram ? 0U : 1U, site.view.offset * bytesOf(site.view.type),
+          site.view.layout};
 }
 
-class NativeCosts : public CostModel {
-public:
-  NativeCosts(const Layer &layer, const Target &target) : layer_(layer), target_(target) {
-    cores = target.cores();
-    sramBytes = target.sram_bytes() / kAlignment * kAlignment;
-    dramBytesPerCycle = target.dram_bytes_per_cycle();
-    commandBytes = kWritesPerCommand * kBytesPerWrite;
+/// Gives each view of a command four axes. Where its output has more, the command is repeated along
+/// the shortest.
+Commands withFourAxes(Command command, bool keepsAxes) {
+  Dims shape = command.at(Slot::Output).layout.shape();
+  size_t rank = std::max(shape.size(), Operand::kRank);
+  shape = withRank(shape, rank);
+  Dims order = identityOrder(rank);
+  size_t extra = rank - Operand::kRank;
+  if (extra > 0 && !keepsAxes) {
+    std::stable_sort(order.begin(), order.end() - 1,
+                     [&](int64_t a, int64_t b) { return shape[a] < shape[b]; });
+    std::sort(order.begin() + extra, order.end());
   }
+  Dims repeats = permuted(shape, DimsRef(order).take_front(extra));
+  Commands commands;
+  Dims index(extra, 0);
+  do {
+    for (Operand &operand : commands.emplace_back(command).operands) {
+      if (isList(operand.slot))
+        continue;
+      Layout view =
+          transposed(broadcasted(operand.layout, withRank(operand.layout.shape(), rank)), order);
+      operand.address += view.offsetOf(index) * bytesOf(operand.type);
+      operand.layout = {DimsRef(view.shape()).drop_front(extra),
+                        DimsRef(view.strides()).drop_front(extra)};
+    }
+  } while (nextIndex(index, repeats));
+  return commands;
+}
 
-  int64_t computeCycles(const Box &tile) const override {
-    if (layer_.nest.onlyMoves)
-      return 0;
-    Command command = layer_.commandFor(tile);
-    return usesDram(command) ? dramBytes(target_, command) / dramBytesPerCycle
-                             : cycles(target_, command);
-  }
-
-  int64_t transferBytes(const Stream &stream, DimsRef shape) const override {
-    Command load{.engine = Engine::Load, .opcode = Opcode::Copy};
-    Dims order = stream.order();
-    load.add({Slot::Input, stream.home.type, 0, 0,
-              transposed(cropped(stream.home.layout, shape), order)});
-    load.add({Slot::Output, stream.home.type, 1, 0, Layout::rowMajor(permuted(shape, order))});
-    return dramBytes(target_, load);
-  }
-
-private:
-  const Layer &layer_;
-  const Target &target_;
-};
-
-/// The padding before the part of an image that a tile loads.
+/// The padding before the part of an image that a tile needs.
 void setPadding(Window &window, const Stream &image, const Box &tile) {
   Box loaded = image.boxFor(tile);
   for (int axis : {0, 1}) {
     auto [first, count] = image.axes[axis + 1].extent(tile);
-    // Windows that lie wholly past the image must not see the one row that was loaded anyway.
+    // Windows that lie wholly past the image must not see the one row that is there anyway.
     window.padBefore.at(axis) =
         first > loaded.origin[axis + 1] ? count : loaded.origin[axis + 1] - first;
   }
@@ -60,64 +58,98 @@ void setPadding(Window &window, const Stream &image, const Box &tile) {
 } // namespace
 
 void Layer::addInput(Slot slot, Stream stream) {
+  stream.atEndOfSum = slot == Slot::Addend || slot > Slot::ZeroPoints;
   slots.push_back(slot);
   nest.inputs.push_back(std::move(stream));
 }
 
-Command Layer::commandFor(const Box &tile) const {
+Slot Layer::slotAt(size_t position) const {
+  return position < slots.size()    ? slots[position]
+         : position == slots.size() ? Slot::Output
+                                    : Slot::Partial;
+}
+
+Commands Layer::commandsFor(const Box &tile, llvm::ArrayRef<std::optional<Site>> sites,
+                            const Target &target) const {
   Command result = command;
-  bool continues = nest.partialType && tile.origin.back() > 0;
-  result.raw =
-      nest.partialType && tile.origin.back() + tile.shape.back() < nest.loops.back().extent;
-  if (result.raw)
+  result.raw = !nest.endsSum(tile);
+  if (result.raw) {
     result.stage = {};
-
-  Dims shape = nest.output.boxFor(tile).shape;
-  Layout output = lastFourAxes(Layout::rowMajor(shape));
-  result.add(
-      {Slot::Output, result.raw ? nest.partialType.value() : nest.output.home.type, 1, 0, output});
-  if (continues)
-    result.add({Slot::Partial, nest.partialType.value(), 1, 0, output});
-  if (table)
-    result.add({Slot::Input, table->home.type, 0, 0,
-                lastFourAxes(table->home.slice(table->boxFor(tile)).layout)});
-
+    result.add(operandAt(Slot::Output, sites.back().value()));
+  }
   bool elementwise =
       llvm::is_contained({Opcode::Copy, Opcode::Elementwise, Opcode::Select}, command.opcode);
-  for (auto [slot, stream] : llvm::zip(slots, nest.inputs)) {
-    if (result.raw && (slot == Slot::Addend || slot > Slot::ZeroPoints))
+  Dims shape = nest.output.boxFor(tile).shape;
+  for (auto [position, site] : llvm::enumerate(sites)) {
+    Slot slot = slotAt(position);
+    if (!site || (slot == Slot::Partial && nest.startsSum(tile)))
       continue;
-    Layout layout = stream.layoutInSram(stream.boxFor(tile).shape);
-    if (!isList(slot))
-      layout =
-          lastFourAxes(elementwise || slot == Slot::Addend ? broadcasted(layout, shape) : layout);
-    result.add({slot, stream.home.type, 1, 0, layout});
+    Operand operand = operandAt(slot, *site);
+    if (!isList(slot) && (elementwise || slot == Slot::Addend))
+      operand.layout = broadcasted(operand.layout, shape);
+    result.add(std::move(operand));
   }
   if (slidesWindows)
     setPadding(result.window, nest.inputs[0], tile);
-  return result;
+  if (pixelsAtOnce > 1)
+    return packDepthwise(result, pixelsAtOnce, target);
+  return withFourAxes(std::move(result), /*keepsAxes=*/!elementwise);
 }
 
-Tiling Layer::chooseTiling(const Target &target) const {
-  return dx::chooseTiling(nest, NativeCosts(*this, target));
+Commands commandsFor(Engine engine, const Site &from, const Site &to) {
+  Command copy{.engine = engine,
+               .opcode = Opcode::Copy,
+               .operands = {operandAt(Slot::Input, from), operandAt(Slot::Output, to)}};
+  if (isDma(engine))
+    coalesceTogether({&copy.operands[0].layout, &copy.operands[1].layout});
+  return withFourAxes(std::move(copy), /*keepsAxes=*/false);
 }
 
-llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box,
-                                            const Layout &sram) {
-  Placement dram = stream.home.slice(box);
-  dram.layout = transposed(dram.layout, stream.order());
-  Placement local{.type = dram.type, .layout = transposed(sram, stream.order())};
-  coalesceTogether({&dram.layout, &local.layout});
-
-  Dims shape = dram.layout.shape();
-  Dims piece = withRank(DimsRef(shape).take_back(Operand::kRank), shape.size());
-  llvm::SmallVector<Transfer, 1> transfers;
-  for (const Box &part : piece == shape ? std::vector{Box::whole(shape)} : tilesOf(shape, piece)) {
-    Transfer &transfer = transfers.emplace_back(Transfer{dram.slice(part), local.slice(part)});
-    transfer.dram.layout = lastFourAxes(transfer.dram.layout);
-    transfer.sram.layout = lastFourAxes(transfer.sram.layout);
+int64_t NativeCosts::computeCycles(const Nest &nest, const Box &tile, bool compact) const {
+  llvm::SmallVector<std::optional<Site>, 8> sites;
+  bool ends = nest.endsSum(tile);
+  for (const Stream *stream : nest.streams()) {
+    Placement part = stream->partFor(tile);
+    if (!stream->staysInDram && (compact || !stream->isAddressable()))
+      part.layout = stream->compactLayout(part.layout.shape());
+    bool waits = !ends && (stream->atEndOfSum || stream == &nest.output);
+    sites.push_back(waits ? std::nullopt : std::optional(Site{part, stream->staysInDram}));
   }
-  return transfers;
+  sites.emplace_back();
+  if (nest.partialType)
+    sites.back() = {
+        {.type = *nest.partialType, .layout = Layout::rowMajor(nest.output.boxFor(tile).shape)}};
+  int64_t total = 0;
+  for (const Command &command : layers_[nest.id].commandsFor(tile, sites, target_))
+    total += usesDram(command) ? target_.dram_latency() + dx::dramBytes(target_, command) /
+                                                              target_.dram_bytes_per_cycle()
+                               : cycles(target_, command);
+  return total;
+}
+
+int64_t NativeCosts::dramBytes(const Placement &dram, const Layout &sram) const {
+  return dx::dramBytes(target_, {.engine = Engine::Load,
+                                 .opcode = Opcode::Copy,
+                                 .operands = {operandAt(Slot::Input, {dram, true}),
+                                              operandAt(Slot::Output, {dram.with(sram)})}});
+}
+
+int64_t NativeCosts::copyCycles(const Placement &view) const {
+  return cycles(target_,
+                {.engine = Engine::Store,
+                 .opcode = Opcode::Copy,
+                 .operands = {operandAt(Slot::Input, {view}), operandAt(Slot::Output, {view})}});
+}
+
+Machine machineOf(const Target &target, bool framePerCore) {
+  // A typical command changes about this many registers.
+  constexpr int64_t writes = 10;
+  return {.cores = framePerCore ? 1 : target.cores(),
+          .frames = framePerCore ? target.cores() : 1,
+          .sramBytes = target.sram_bytes() / kAlignment * kAlignment,
+          .dramBytesPerCycle = target.dram_bytes_per_cycle(),
+          .dramLatency = target.dram_latency(),
+          .commandBytes = writes * kBytesPerWrite};
 }
 
 } // namespace dx

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "codegen/schedule/tiling.h"
-#include "targets/command.h"
+#include "codegen/schedule/problem.h"
 
 #include "mlir/IR/Operation.h"
 
@@ -9,35 +8,49 @@ namespace dx {
 
 /// A nest, and the command that computes each of its tiles.
 struct Layer {
-  /// The op that messages name, and the location of all that the layer does.
-  mlir::Operation *op;
+  /// Of all that the layer does.
   mlir::Location location;
-  /// Without operands. If a stream has more than four axes, tiles have one entry of the first ones.
+  /// Without operands.
   Command command;
   Nest nest;
   /// For each of the nest's inputs.
   std::vector<Slot> slots;
   /// The first input is an image, and each tile has its own padding.
   bool slidesWindows = false;
-  /// A gather's input, which it reads where it lies in DRAM.
-  std::optional<Stream> table;
+  /// For a depthwise product: its constants are repeated, so that so many pixels can go as one.
+  int64_t pixelsAtOnce = 1;
 
   void addInput(Slot slot, Stream stream);
+  /// Of the nest's streams, and then of its partial sums.
+  Slot slotAt(size_t position) const;
 
-  /// The command for a tile, on core 0, with each operand at the start of a buffer of its own.
-  Command commandFor(const Box &tile) const;
-  Tiling chooseTiling(const Target &target) const;
+  /// What computes a tile on core 0: one command, as a rule. `sites` are as in Schedule::Step, and
+  /// each operand's address counts from the start of its site's region or buffer.
+  llvm::SmallVector<Command, 1> commandsFor(const Box &tile,
+                                            llvm::ArrayRef<std::optional<Schedule::Site>> sites,
+                                            const Target &target) const;
 };
 
-/// One DMA command's two sides, with offsets in elements.
-struct Transfer {
-  Placement dram;
-  Placement sram;
+/// Likewise for a copy between two sites.
+llvm::SmallVector<Command, 1> commandsFor(Engine engine, const Schedule::Site &from,
+                                          const Schedule::Site &to);
+
+/// The simulator's own cost functions, on the commands that would be emitted.
+class NativeCosts : public CostModel {
+public:
+  NativeCosts(llvm::ArrayRef<Layer> layers, const Target &target)
+      : layers_(layers), target_(target) {}
+
+  int64_t computeCycles(const Nest &nest, const Box &tile, bool compact) const override;
+  int64_t dramBytes(const Placement &dram, const Layout &sram) const override;
+  int64_t copyCycles(const Placement &view) const override;
+
+private:
+  llvm::ArrayRef<Layer> layers_;
+  const Target &target_;
 };
 
-/// What moves a part of a stream between its home and `sram`: one transfer, unless it has more
-/// than four axes.
-llvm::SmallVector<Transfer, 1> transfersFor(const Stream &stream, const Box &box,
-                                            const Layout &sram);
+/// With `framePerCore` each core runs a frame of its own. Otherwise they share one.
+Machine machineOf(const Target &target, bool framePerCore);
 
 } // namespace dx

@@ -1,21 +1,14 @@
 #pragma once
 
 #include "codegen/native/layer.h"
-#include "dialects/npu/types.h"
+#include "codegen/native/loops.h"
+#include "codegen/native/storage.h"
 
 namespace dx {
 
-/// Gives each value of an integer function a place in DRAM, and turns its ops into layers. It is
-/// what an op's lowering works with.
+/// Turns the ops of an integer function into layers. It is what an op's lowering works with.
 class Lowering {
 public:
-  struct Buffer {
-    int64_t bytes;
-    /// Set for a constant.
-    mlir::ElementsAttr value;
-    mlir::Location location;
-  };
-
   /// Where some ports lie. Those on the host lie nowhere.
   using Places = std::vector<std::optional<Placement>>;
 
@@ -23,41 +16,59 @@ public:
     npu::HostOp op;
     /// Of its operands, and then of its results.
     Places places;
-    size_t layersBefore;
   };
 
-  Lowering(mlir::func::FuncOp function, const Target &target);
+  Lowering(mlir::func::FuncOp function, const Target &target, const Machine &machine);
 
   const Target &target() const { return target_; }
-  llvm::ArrayRef<Buffer> buffers() const { return buffers_; }
+  const Machine &machine() const { return machine_; }
+  const Storage &storage() const { return storage_; }
   llvm::ArrayRef<Layer> layers() const { return layers_; }
+  /// One between each two phases.
   llvm::ArrayRef<HostCall> hostCalls() const { return hostCalls_; }
   const Places &inputs() const { return inputs_; }
   const Places &outputs() const { return outputs_; }
 
-  /// Where a value lies, or is to be written: in its place in a concatenation, if it has one.
-  Placement placementOf(mlir::Value value);
+  Placement placementOf(mlir::Value value) { return storage_.of(value); }
   /// Says that a value needs no memory of its own.
-  void alias(mlir::Value value, Placement placement) { placements_[value] = std::move(placement); }
-  /// Adds a layer that copies, on the DMA alone where that keeps its runs long.
+  void alias(mlir::Value value, Placement placement) {
+    storage_.assign(value, std::move(placement));
+  }
+  /// Adds a layer that copies or transposes, unless the two are one.
   void move(const Placement &from, const Placement &to);
+  /// The same with the axes as they are, on any engine.
+  void addMove(Engine engine, const Move &move, DimsRef shape);
+  /// A new dense buffer.
+  Placement scratch(DType type, DimsRef shape) {
+    return storage_.add(type, shape, {op_->getLoc()});
+  }
   /// A dense copy.
   Placement copyOf(const Placement &from);
+  /// Makes a dense copy of a value, which `bestCopyOf` gives from then on.
+  void makeDense(mlir::Value value);
+  Placement bestCopyOf(mlir::Value value);
 
   /// Places a constant that no op gives.
   Placement constant(const Tensor &tensor);
+  /// A constant with its first axis so many times over.
+  Placement repeated(mlir::Value constant, int64_t times);
 
   void callHost(npu::HostOp op);
   /// Starts a layer for the current op.
   Layer &addLayer(Command command);
-  /// Gives the layer the zero points of its input, whose channels follow `channels`.
-  void addZeroPoints(Layer &layer, mlir::Value input, AxisMap channels);
+  /// Gives the layer the zero points of its input, whose channels follow `channels`, for so many
+  /// `pixels` at once.
+  void addZeroPoints(Layer &layer, mlir::Value input, AxisMap channels, int64_t pixels = 1);
 
   /// What the current op writes, and the addend of its output stage, in the result's shape.
   Placement result();
   std::optional<Placement> addend();
-  /// Ends a layer with these, in another shape, and with the rest of the output stage.
-  void finish(Layer &layer, Stream output, std::optional<Placement> addend);
+  /// Gives either a dense buffer of its own.
+  void makeResultDense();
+  void makeAddendDense();
+  /// Ends a layer with these, in another shape, and with the rest of the output stage. Its lists
+  /// are for so many `pixels` at once.
+  void finish(Layer &layer, Stream output, std::optional<Placement> addend, int64_t pixels = 1);
 
   /// Adds a whole layer with a loop for each axis. `inputs` broadcast to `shape`, and are reduced
   /// along the axes on which the result is smaller.
@@ -65,17 +76,19 @@ public:
 
 private:
   void lower(mlir::Operation *op);
+  mlir::Value resultValue() const { return (stage_ ? stage_ : op_)->getResult(0); }
   /// Places for the host to write these values in, or to read them from.
   Places placesForHost(mlir::ValueRange values);
-  Placement addBuffer(DType type, DimsRef shape, mlir::ElementsAttr value = nullptr);
+  bool isWrittenInShortRuns(size_t buffer) const;
 
   const Target &target_;
-  std::vector<Buffer> buffers_;
+  const Machine &machine_;
+  Storage storage_;
   std::vector<Layer> layers_;
   std::vector<HostCall> hostCalls_;
   Places inputs_;
   Places outputs_;
-  llvm::DenseMap<mlir::Value, Placement> placements_;
+  llvm::DenseMap<mlir::Value, Placement> denseCopies_;
   /// The op that is being lowered, and the output stage that goes with it, if any.
   mlir::Operation *op_;
   npu::RescaleOp stage_;

@@ -1,5 +1,7 @@
 // The loops and the command of each integer op of `npu`.
 #include "codegen/native/lowering.h"
+#include "codegen/native/packing.h"
+#include "codegen/native/strips.h"
 #include "codegen/passes.h"
 #include "dialects/npu/models.h"
 
@@ -13,15 +15,15 @@ namespace {
 enum WindowLoop : uint8_t { kImage, kRow, kColumn, kGroup, kOutput, kInput };
 
 /// Starts a layer with the loops over pixels, and the image as its input.
-Layer &slideWindows(Lowering &lowering, Command command, Value image, Value result,
+Layer &slideWindows(Lowering &lowering, Command command, const Placement &image, DimsRef result,
                     AxisMap channels) {
-  Stream input{lowering.placementOf(image), {{kImage}, {}, {}, channels}};
+  Stream input{image, {{kImage}, {}, {}, channels}};
   Window &window = command.window;
   for (int axis : {0, 1}) {
     // A window of one tap skips pixels, which then need not be loaded.
-    int64_t outputs = shapeOf(result)[axis + 1];
+    int64_t outputs = result[axis + 1];
     if (window.kernel[axis] == 1 && window.padBefore[axis] == 0 &&
-        window.span(axis, outputs) <= shapeOf(image)[axis + 1]) {
+        window.span(axis, outputs) <= image.layout.size(axis + 1)) {
       Dims shape = input.home.layout.shape();
       Dims steps(shape.size(), 1);
       shape[axis + 1] = outputs;
@@ -33,7 +35,7 @@ Layer &slideWindows(Lowering &lowering, Command command, Value image, Value resu
   }
   Layer &layer = lowering.addLayer(command);
   layer.slidesWindows = true;
-  layer.nest.loops = {{shapeOf(result)[0], 1, 1}, {shapeOf(result)[1]}, {shapeOf(result)[2]}};
+  layer.nest.loops = {{result[0], 1, 1}, {result[1]}, {result[2]}};
   layer.nest.firstChannelLoop = kGroup;
   layer.addInput(Slot::Input, input);
   return layer;
@@ -44,38 +46,117 @@ void finishImage(Lowering &lowering, Layer &layer, AxisMap channels) {
                   lowering.addend());
 }
 
+Command productOf(ConvOp op, Opcode opcode, const Window &window) {
+  return {.engine = Engine::Matrix,
+          .opcode = opcode,
+          .window = window,
+          .otherZero = Encoding::of(op.getWeights()).zero(0)};
+}
+
+void lowerDepthwise(ConvOp op, Lowering &lowering) {
+  const Target &target = lowering.target();
+  Placement input = lowering.bestCopyOf(op.getInput());
+  Placement result = lowering.result();
+  bool packs = op.getWindow().stride[1] == 1 && channelsOf(op) > 1 && isDense(input.layout) &&
+               isDense(result.layout);
+  int64_t pixels = packs ? chooseDepthwisePixels(result, target, lowering.machine()) : 1;
+  Layer &layer = slideWindows(lowering, productOf(op, Opcode::Depthwise, op.getWindow()), input,
+                              shapeOf(op), {kGroup});
+  layer.pixelsAtOnce = pixels;
+  layer.nest.loops.push_back({.extent = channelsOf(op),
+                              .granule = target.matrix_outputs(),
+                              .smallestTile = pixels > 1 ? channelsOf(op) : 1});
+  AxisMap channels = pixels > 1 ? AxisMap() : AxisMap{kGroup};
+  layer.addInput(Slot::Other, {lowering.repeated(op.getWeights(), pixels), {channels, {}, {}, {}}});
+  lowering.addZeroPoints(layer, op.getInput(), channels, pixels);
+  lowering.finish(layer, {result, {{kImage}, {kRow}, {kColumn}, {kGroup}}}, lowering.addend(),
+                  pixels);
+}
+
+/// Chooses a packing, and makes the dense copies that it needs.
+Packing pack(ConvOp op, Lowering &lowering) {
+  std::optional<Placement> addend = lowering.addend();
+  if (op.getGroups() > 1 ||
+      (addend && llvm::is_contained(DimsRef(addend->layout.strides()).take_back(2), 0)))
+    return {};
+  ThinLayer layer{op.getWindow(), lowering.bestCopyOf(op.getInput()), npu::dtypeOf(op.getWeights()),
+                  lowering.result(), addend};
+  Packing packing = choosePacking(layer, lowering.target(), lowering.machine());
+  if (packing.denseInput)
+    lowering.makeDense(op.getInput());
+  if (packing.denseOutput)
+    lowering.makeResultDense();
+  if (packing.denseAddend)
+    lowering.makeAddendDense();
+  return packing;
+}
+
 void lower(ConvOp op, Lowering &lowering) {
   const Target &target = lowering.target();
   int64_t groups = op.getGroups();
   int64_t inputs = channelsOf(op.getWeights());
-  int64_t outputs = channelsOf(op) / groups;
-  bool depthwise = inputs == 1 && outputs == 1;
+  if (inputs == 1 && channelsOf(op) == groups)
+    return lowerDepthwise(op, lowering);
+  Packing packing = pack(op, lowering);
+  int64_t pixels = packing.pixels;
+  if (packing.strips)
+    return lowerOnStrips(op, pixels, lowering);
+  int64_t outputs = pixels * channelsOf(op) / groups;
   AxisMap inputChannels{.loop = kGroup, .step = inputs, .inner = kInput};
   AxisMap outputChannels{.loop = kGroup, .step = outputs, .inner = kOutput};
-
-  Layer &layer = slideWindows(lowering,
-                              {.engine = Engine::Matrix,
-                               .opcode = depthwise ? Opcode::Depthwise : Opcode::Dense,
-                               .window = op.getWindow(),
-                               .otherZero = Encoding::of(op.getWeights()).zero(0)},
-                              op.getInput(), op, inputChannels);
-  layer.nest.loops.append({{groups, depthwise ? target.matrix_outputs() : 1},
-                           {outputs, target.matrix_outputs()},
+  Placement result = packedImage(lowering.result(), pixels).value();
+  Command command = productOf(op, Opcode::Dense, packedWindow(op.getWindow(), pixels));
+  Placement weights =
+      pixels == 1
+          ? lowering.placementOf(op.getWeights())
+          : lowering.constant(packedWeights(constantOf(op.getWeights()), op.getWindow(), pixels,
+                                            static_cast<int32_t>(command.otherZero)));
+  Layer &layer = slideWindows(lowering, command, lowering.bestCopyOf(op.getInput()),
+                              result.layout.shape(), inputChannels);
+  // A part of a packed pixel's channels would be no rectangle of its buffer.
+  layer.nest.loops.append({{groups},
+                           {outputs, pixels > 1 ? outputs : target.matrix_outputs()},
                            {inputs, target.matrix_inputs()}});
   layer.nest.partialType = npu::dtypeOf(op.getResult());
-  layer.addInput(Slot::Other,
-                 {lowering.placementOf(op.getWeights()), {outputChannels, {}, {}, {kInput}}});
+  layer.addInput(Slot::Other, {weights, {outputChannels, {}, {}, {kInput}}});
   lowering.addZeroPoints(layer, op.getInput(), inputChannels);
-  finishImage(lowering, layer, outputChannels);
+  std::optional<Placement> addend = lowering.addend();
+  lowering.finish(layer, {result, {{kImage}, {kRow}, {kColumn}, outputChannels}},
+                  addend ? packedImage(*addend, pixels) : std::nullopt, pixels);
 }
 
-void lower(PoolOp op, Lowering &lowering) {
+Layer &addPool(PoolOp op, Lowering &lowering, const Window &window, const Placement &input,
+               const Placement &result) {
   Command command{.engine = Engine::Vector,
                   .opcode = Opcode::Pool,
                   .combine = op.getCombine(),
-                  .window = op.getWindow()};
-  Layer &layer = slideWindows(lowering, command, op.getInput(), op, {kGroup});
+                  .window = window};
+  Layer &layer = slideWindows(lowering, command, input, result.layout.shape(), {kGroup});
   layer.nest.loops.push_back({channelsOf(op), lowering.target().vector_lanes()});
+  layer.nest.output = {result, {{kImage}, {kRow}, {kColumn}, {kGroup}}};
+  return layer;
+}
+
+void lower(PoolOp op, Lowering &lowering) {
+  Window window = op.getWindow();
+  Placement input = lowering.placementOf(op.getInput());
+  // The largest of a window is the largest of its rows' largest. That may take fewer taps.
+  int64_t apart = window.kernel[0] + window.kernel[1] * window.stride[0];
+  if (!op.accumulates() && 4 * apart < 3 * window.taps()) {
+    Window rows{{window.kernel[0], 1},
+                {window.stride[0], 1},
+                {window.dilation[0], 1},
+                {window.padBefore[0], 0}};
+    Window columns{{1, window.kernel[1]},
+                   {1, window.stride[1]},
+                   {1, window.dilation[1]},
+                   {0, window.padBefore[1]}};
+    Placement between =
+        lowering.scratch(input.type, replaced(shapeOf(op), 1, input.layout.size(1)));
+    addPool(op, lowering, columns, std::exchange(input, between), between).command.stage = {};
+    window = rows;
+  }
+  Layer &layer = addPool(op, lowering, window, input, lowering.result());
   if (op.accumulates())
     lowering.addZeroPoints(layer, op.getInput(), {kGroup});
   finishImage(lowering, layer, {kGroup});
@@ -180,7 +261,8 @@ void lower(GatherOp op, Lowering &lowering) {
   DimsRef shape = shapeOf(op);
   layer.nest.loops = {{shape[0]}, {shape[1]}, {shape[2], lowering.target().dram_burst_bytes()}};
   layer.nest.firstChannelLoop = kEntry;
-  layer.table = {table, {{kTable}, {}, {kEntry}}};
+  layer.addInput(Slot::Input,
+                 {.home = table, .axes = {{kTable}, {}, {kEntry}}, .staysInDram = true});
   layer.addInput(Slot::Other, {lowering.placementOf(op.getIndices()), {{kIndex}}});
   lowering.finish(layer, {lowering.result(), {{kTable}, {kIndex}, {kEntry}}}, std::nullopt);
 }
@@ -189,13 +271,14 @@ void lower(FilterOp op, Lowering &lowering) {
   Layer &layer = lowering.addLayer(
       {.engine = Engine::Vector, .opcode = Opcode::Filter, .stage = {.low = op.getThreshold()}});
   layer.nest.loops = {{shapeOf(op)[0]}};
+  layer.nest.firstChannelLoop = 1;
   layer.addInput(Slot::Input, {lowering.placementOf(op.getInput()), {{0}, {}, {}}});
   lowering.finish(layer, {lowering.result(), {{0}, {}, {}}}, std::nullopt);
 }
 
 void lower(HostOp op, Lowering &lowering) { lowering.callHost(op); }
 
-/// Whether loading the value through this view would break it into runs of single elements.
+/// Whether reading the value through this view would break it into runs of single elements.
 bool scatters(Value value, const Layout &view) {
   Layout merged = view;
   coalesceTogether({&merged});
@@ -203,7 +286,8 @@ bool scatters(Value value, const Layout &view) {
   auto readsTransposed = [](OpOperand &use) {
     return isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
   };
-  return merged.strides().back() > 1 && llvm::is_contained(merged.strides(), 1) &&
+  return merged.strides().back() > 1 &&
+         (llvm::is_contained(merged.strides(), 1) || channelsOf(value) > 1) &&
          !llvm::all_of(value.getUses(), readsTransposed);
 }
 
@@ -211,8 +295,14 @@ template <class Op>
   requires(Op::template hasTrait<npu::ViewOp::Trait>())
 void lower(Op op, Lowering &lowering) {
   Placement input = lowering.placementOf(op.getInput());
-  if (!op.view(input.layout))
+  if (!op.view(input.layout)) {
+    // Only a reshape can need a copy. It goes straight to the result's place if that has a view for
+    // it.
+    Placement result = lowering.result();
+    if (std::optional<Layout> layout = reshaped(result.layout, input.layout.shape()))
+      return lowering.move(input, result.with(*layout));
     input = lowering.copyOf(input);
+  }
   auto [layout, offset] = op.view(input.layout).value();
   if (scatters(op, layout))
     lowering.move(input.with(layout, offset), lowering.result());

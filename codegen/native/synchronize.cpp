@@ -18,38 +18,17 @@ using Clock = SmallVector<int64_t, 12>;
 
 class Synchronizer {
 public:
-  explicit Synchronizer(func::FuncOp function) {
-    int cores = 1;
-    bool afterHost = false;
-    for (Operation &next : function.getOps()) {
-      afterHost |= isa<atom::HostOp>(next);
-      if (auto op = dyn_cast<atom::CommandOp>(next)) {
-        steps_.emplace_back(op, op.getCommand(), std::exchange(afterHost, false));
-        cores = std::max(cores, steps_.back().command.core + 1);
-      }
-    }
-    engines_ = static_cast<size_t>(cores) * kEngines;
-  }
+  explicit Synchronizer(int cores)
+      : cores_(cores), engines_(static_cast<size_t>(cores) * kEngines), log_(engines_),
+        clocks_(engines_, Clock(engines_, -1)), semaphores_(cores) {}
 
-  void run() {
-    AccessLog log(engines_);
-    std::vector<Clock> clocks(engines_, Clock(engines_, -1));
-    for (auto [index, step] : llvm::enumerate(steps_)) {
-      if (step.afterHost)
-        log = AccessLog(engines_);
-      Clock &clock = clocks[step.command.queue()];
-      clock[step.command.queue()] = static_cast<int64_t>(index);
-      Clock needed = clock;
-      for (auto [operand, view] : llvm::zip(step.command.operands, step.op->getOperands())) {
-        if (view.getDefiningOp()->getOperand(0).getDefiningOp<atom::ConstantOp>())
-          continue;
-        for (const Access &access : accessesOf(operand)) {
-          log.raiseToConflicts(access, needed);
-          log.record(access, step.command.queue(), static_cast<int64_t>(index));
-        }
-      }
-      waitFor(needed, step.command, clock);
-      step.clock = clock;
+  void run(func::FuncOp function) {
+    for (Operation &next : function.getOps()) {
+      // The host runs when every earlier command has ended.
+      if (isa<atom::HostOp>(next))
+        log_ = AccessLog(engines_);
+      if (auto op = dyn_cast<atom::CommandOp>(next))
+        add(op);
     }
     for (const Step &step : steps_)
       write(step);
@@ -59,33 +38,90 @@ private:
   struct Step {
     atom::CommandOp op;
     Command command;
-    /// The host has just run, and so every earlier command has ended.
-    bool afterHost;
     Clock clock;
   };
 
-  void waitFor(Clock needed, Command &command, Clock &clock) {
+  /// A core's semaphores, by the queues that signal and wait.
+  struct Semaphores {
+    std::map<std::pair<int, int>, int> numbers;
+    /// How many join it to another core, apart from those between the store engines.
+    int direct = 0;
+  };
+
+  void add(atom::CommandOp op) {
+    Command command = op.getCommand();
+    SmallVector<Access> accesses;
+    for (auto [operand, view] : llvm::zip(command.operands, op->getOperands()))
+      if (!view.getDefiningOp()->getOperand(0).getDefiningOp<atom::ConstantOp>())
+        accesses.append(accessesOf(operand));
+    Clock needed = clocks_[command.queue()];
+    for (const Access &access : accesses)
+      log_.raiseToConflicts(access, needed);
+
+    // Relays come before the command, so they must be in place before it learns anything.
+    for (int64_t &index : needed)
+      if (index >= 0 && !knows(command, index) && !reserve(steps_[index].command, command))
+        index = relay(index, op, command.core);
     // The latest first, as it may know about the others.
     std::ranges::sort(needed, std::greater());
-    for (int64_t index : needed) {
-      if (index < 0 || index <= clock[steps_[index].command.queue()])
-        continue;
-      Step &earlier = steps_[index];
-      int semaphore = semaphoreFor(earlier.command, command);
-      earlier.command.signals.push_back({command.core, semaphore});
-      command.waits.push_back(semaphore);
-      for (auto [known, learnt] : llvm::zip(clock, earlier.clock))
-        known = std::max(known, learnt);
-    }
+    for (int64_t index : needed)
+      if (index >= 0)
+        waitFor(index, command);
+    int queue = command.queue();
+    int64_t index = append(op, std::move(command));
+    for (const Access &access : accesses)
+      log_.record(access, queue, index);
   }
 
-  int semaphoreFor(const Command &from, const Command &to) {
-    auto &ofCore = semaphores_[to.core];
-    int semaphore = ofCore.try_emplace({from.queue(), to.queue()}, ofCore.size()).first->second;
-    if (semaphore >= kSemaphores)
-      throw Error(std::format("core {} needs more than {} semaphores", to.core, kSemaphores), "",
-                  "choose a target with fewer cores");
-    return semaphore;
+  bool knows(const Command &command, int64_t index) const {
+    return index <= clocks_[command.queue()][steps_[index].command.queue()];
+  }
+
+  int64_t append(atom::CommandOp op, Command command) {
+    Clock &clock = clocks_[command.queue()];
+    clock[command.queue()] = std::ssize(steps_);
+    steps_.emplace_back(op, std::move(command), clock);
+    return std::ssize(steps_) - 1;
+  }
+
+  /// Whether two engines have a semaphore, or can have one. There is always one for two engines of
+  /// a core, and for the store engines of two cores.
+  bool reserve(const Command &from, const Command &to) {
+    Semaphores &own = semaphores_[to.core];
+    std::pair queues(from.queue(), to.queue());
+    bool always =
+        from.core == to.core || (from.engine == Engine::Store && to.engine == Engine::Store);
+    if (!always && !own.numbers.contains(queues)) {
+      if (own.direct >= kSemaphores - kEngines * (kEngines - 1) - (cores_ - 1))
+        return false;
+      ++own.direct;
+    }
+    own.numbers.try_emplace(queues, own.numbers.size());
+    return true;
+  }
+
+  /// Passes the news of a command's end through the store engines, to an empty command on `core`.
+  int64_t relay(int64_t index, Operation *before, int core) {
+    OpBuilder builder(before);
+    for (int hop : {steps_[index].command.core, core}) {
+      Command nop{hop, Engine::Store};
+      atom::CommandOp op = atom::createCommand(builder, before->getLoc(), nop, {});
+      waitFor(index, nop);
+      index = append(op, std::move(nop));
+    }
+    return index;
+  }
+
+  void waitFor(int64_t index, Command &command) {
+    Step &earlier = steps_[index];
+    if (knows(command, index) || !reserve(earlier.command, command))
+      return;
+    int semaphore =
+        semaphores_[command.core].numbers.at({earlier.command.queue(), command.queue()});
+    earlier.command.signals.push_back({command.core, semaphore});
+    command.waits.push_back(semaphore);
+    for (auto [known, learnt] : llvm::zip(clocks_[command.queue()], earlier.clock))
+      known = std::max(known, learnt);
   }
 
   /// Waits and signals that do not fit the command go on empty ones before and after it.
@@ -111,10 +147,12 @@ private:
       nop().setSignals(ArrayRef(numbers).drop_front(first).take_front(most));
   }
 
-  std::deque<Step> steps_;
+  int cores_;
   size_t engines_;
-  /// By core, and then by the engines that signal and wait.
-  std::map<int, std::map<std::pair<int, int>, int>> semaphores_;
+  std::deque<Step> steps_;
+  AccessLog log_;
+  std::vector<Clock> clocks_;
+  std::vector<Semaphores> semaphores_;
 };
 
 struct Synchronize : impl::SynchronizeBase<Synchronize> {
@@ -123,7 +161,11 @@ struct Synchronize : impl::SynchronizeBase<Synchronize> {
       for (auto alloc : getOperation().getOps<atom::AllocOp>())
         if (!alloc.getAddress() && !alloc->use_empty())
           throw Error("a buffer has no address", "", "run atom-allocate first");
-      Synchronizer(getOperation()).run();
+      int cores = 1;
+      for (Operation &op : getOperation().getOps())
+        if (auto core = dyn_cast_or_null<IntegerAttr>(op.getInherentAttr("core").value_or(nullptr)))
+          cores = std::max(cores, static_cast<int>(core.getInt()) + 1);
+      Synchronizer(cores).run(getOperation());
     };
     if (failed(reportingErrors(getOperation(), synchronize)))
       signalPassFailure();

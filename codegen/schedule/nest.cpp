@@ -45,6 +45,11 @@ bool Stream::dependsOn(size_t loop) const {
                       [&](const AxisMap &map) { return map.loop == loop || map.inner == loop; });
 }
 
+bool Stream::isAddressable() const {
+  const Layout::Leaf &channels = home.layout.leaves().back();
+  return keepsOrder || channels.size == 1 || channels.stride == 1;
+}
+
 Dims Stream::order() const {
   Dims order = identityOrder(axes.size());
   if (keepsOrder)
@@ -53,10 +58,46 @@ Dims Stream::order() const {
   return order;
 }
 
-Layout Stream::layoutInSram(DimsRef shape) const {
+Layout Stream::compactLayout(DimsRef shape) const {
   if (!keepsOrder)
     return Layout::rowMajor(shape);
   return transposed(Layout::rowMajor(permuted(shape, order())), inverseOrder(order()));
+}
+
+int64_t Stream::compactBytes(DimsRef tile) const {
+  return staysInDram ? 0 : roundUp(product(largestShape(tile)) * bytesOf(home.type), kAlignment);
+}
+
+llvm::SmallVector<const Stream *, 8> Nest::streams() const {
+  llvm::SmallVector<const Stream *, 8> all(llvm::make_pointer_range(inputs));
+  all.push_back(&output);
+  return all;
+}
+
+std::optional<size_t> Nest::rowLoop() const {
+  for (size_t loop = 0; loop < firstChannelLoop; ++loop)
+    if (loops[loop].extent > 1)
+      return loop;
+  return std::nullopt;
+}
+
+std::optional<size_t> Nest::channelLoop() const {
+  for (size_t loop = firstChannelLoop; loop + (partialType ? 1 : 0) < loops.size(); ++loop)
+    if (loops[loop].extent > loops[loop].smallestTile)
+      return loop;
+  return std::nullopt;
+}
+
+int64_t Nest::haloOf(const Stream &input) const {
+  std::optional<size_t> loop = rowLoop();
+  for (const AxisMap &map : input.axes)
+    if (loop && map.loop == loop)
+      return std::max<int64_t>(0, map.span - map.step);
+  return 0;
+}
+
+bool Nest::endsSum(const Box &tile) const {
+  return !partialType || tile.origin.back() + tile.shape.back() == loops.back().extent;
 }
 
 Dims Nest::extents() const {

@@ -2,15 +2,15 @@
 // needs.
 #pragma once
 
-#include "support/dtype.h"
 #include "support/views.h"
+#include "targets/command.h"
 
 namespace dx {
 
 /// Buffers start on multiples of this, which suits DRAM bursts and the host's cache lines.
 constexpr int64_t kAlignment = 64;
 
-/// Where a tensor lies in DRAM: in a numbered buffer, from `offset` elements on.
+/// Where a tensor lies: in a numbered buffer, from `offset` elements on.
 struct Placement {
   size_t buffer = 0;
   int64_t offset = 0;
@@ -45,18 +45,26 @@ struct AxisMap {
 struct Stream {
   Placement home;
   llvm::SmallVector<AxisMap, 5> axes;
-  /// In SRAM its axes stay in the order that they have in DRAM, and not in their own.
+  /// Its engine takes any strides, so a copy keeps the order that its axes have at home.
   bool keepsOrder = false;
+  /// Its engine reads it in DRAM.
+  bool staysInDram = false;
+  /// Only the last tile of a sum needs it.
+  bool atEndOfSum = false;
 
   /// The part that a tile needs, without the padding. It is never empty.
   Box boxFor(const Box &tile) const;
+  Placement partFor(const Box &tile) const { return home.slice(boxFor(tile)); }
   /// The most that any tile of this shape needs.
   Dims largestShape(DimsRef tile) const;
   bool dependsOn(size_t loop) const;
 
-  /// Its axes from the outermost in SRAM to the innermost.
+  /// Whether its engine can work on it with the strides that it has at home.
+  bool isAddressable() const;
+  /// The axes of a compact copy, from the outermost to the innermost.
   Dims order() const;
-  Layout layoutInSram(DimsRef shape) const;
+  Layout compactLayout(DimsRef shape) const;
+  int64_t compactBytes(DimsRef tile) const;
 };
 
 struct Loop {
@@ -64,9 +72,19 @@ struct Loop {
   /// Tiles that are multiples of this fill the hardware.
   int64_t granule = 1;
   int64_t largestTile = 1 << 21;
+  int64_t smallestTile = 1;
+  /// Stripes end on multiples of this where they can, and so meet those of the next layer.
+  int64_t stripeUnit = 1;
 };
 
 struct Nest {
+  /// By which the cost model and the schedule know it, and by which the user does.
+  size_t id = 0;
+  std::string name;
+  /// How many host graphs run before it.
+  int phase = 0;
+  Engine engine = Engine::Vector;
+
   llvm::SmallVector<Loop, 6> loops;
   /// The loops from this one on walk channels, and those before it pixels.
   size_t firstChannelLoop = 0;
@@ -74,10 +92,17 @@ struct Nest {
   std::optional<DType> partialType;
   std::vector<Stream> inputs;
   Stream output;
-  /// The output is the one input, stored straight from where it was loaded.
-  bool onlyMoves = false;
 
+  /// The inputs, and then the output.
+  llvm::SmallVector<const Stream *, 8> streams() const;
   Dims extents() const;
+  /// The outermost loop over pixels, or over channels, that can be cut with no partial sums.
+  std::optional<size_t> rowLoop() const;
+  std::optional<size_t> channelLoop() const;
+  /// How many rows of an input two neighbouring stripes both need.
+  int64_t haloOf(const Stream &input) const;
+  bool startsSum(const Box &tile) const { return !partialType || tile.origin.back() == 0; }
+  bool endsSum(const Box &tile) const;
   /// Whether each stream's part is one block for tiles of this shape.
   bool allows(DimsRef tile) const;
 };

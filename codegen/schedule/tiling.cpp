@@ -12,15 +12,14 @@ namespace {
 struct Estimate {
   Tiling tiling;
   double cycles = std::numeric_limits<double>::infinity();
-  int64_t sramBytes = 0;
 };
 
 /// The tile sizes worth trying, largest first: those that cut the loop into even parts.
 Dims sizesFor(const Loop &loop, int64_t cores) {
   Dims sizes;
-  for (int64_t parts = 1; sizes.empty() || sizes.back() > 1;
+  for (int64_t parts = 1; sizes.empty() || sizes.back() > loop.smallestTile;
        parts = parts < 6 ? parts + 1 : roundUp(parts * 5 / 4, cores)) {
-    int64_t size = ceilDiv(loop.extent, parts);
+    int64_t size = std::max(ceilDiv(loop.extent, parts), loop.smallestTile);
     if (2 * size > loop.granule)
       size = std::min(roundUp(size, loop.granule), loop.extent);
     if (size <= loop.largestTile && (sizes.empty() || size < sizes.back()))
@@ -31,22 +30,21 @@ Dims sizesFor(const Loop &loop, int64_t cores) {
 
 class Search {
 public:
-  Search(const Nest &nest, const CostModel &costs) : nest_(nest), costs_(costs) {
+  Search(const Problem &problem, const Nest &nest)
+      : problem_(problem), machine_(problem.machine), nest_(nest), streams_(nest.streams()) {
     for (const Loop &loop : nest.loops)
-      sizes_.push_back(sizesFor(loop, costs.cores));
+      sizes_.push_back(sizesFor(loop, machine_.cores));
     Dims order = identityOrder(nest.loops.size());
     orders_.push_back(order);
     std::rotate(order.begin(), order.begin() + nest.firstChannelLoop,
                 order.end() - (nest.partialType ? 1 : 0));
     orders_.push_back(order);
-    for (const Stream &input : nest.inputs)
-      streams_.push_back(&input);
-    streams_.push_back(&nest.output);
+    llvm::erase_if(streams_, [](const Stream *stream) { return stream->staysInDram; });
   }
 
   Tiling run() {
     Estimate best = estimate(Dims(llvm::map_range(sizes_, [](DimsRef sizes) { return sizes[0]; })));
-    while (best.sramBytes > costs_.sramBytes)
+    while (best.tiling.sramBytes > machine_.sramBytes)
       best = shrink(best);
     for (double before = best.cycles + 1; best.cycles < before;) {
       before = best.cycles;
@@ -60,7 +58,9 @@ private:
   /// Cuts one loop by about half. The best cut saves much memory for few cycles.
   Estimate shrink(const Estimate &current) {
     std::optional<Estimate> best;
-    auto burden = [](const Estimate &e) { return e.cycles * static_cast<double>(e.sramBytes); };
+    auto burden = [](const Estimate &e) {
+      return e.cycles * static_cast<double>(e.tiling.sramBytes);
+    };
     for (auto [loop, sizes] : llvm::enumerate(sizes_)) {
       int64_t size = current.tiling.tile[loop];
       const auto *smaller =
@@ -74,7 +74,7 @@ private:
     if (!best)
       throw Error("it does not fit SRAM",
                   std::format("its smallest tile needs {} bytes, and a core has {}",
-                              current.sramBytes, costs_.sramBytes),
+                              current.tiling.sramBytes, machine_.sramBytes),
                   "choose a target with more SRAM, or give the layer a smaller window");
     return *best;
   }
@@ -85,7 +85,7 @@ private:
       if (!nest_.allows(tile))
         continue;
       const Estimate &next = estimate(tile);
-      if (next.sramBytes <= costs_.sramBytes && next.cycles < best.cycles)
+      if (next.tiling.sramBytes <= machine_.sramBytes && next.cycles < best.cycles)
         best = next;
       // Smaller tiles only get worse from here.
       if (next.cycles > 2 * best.cycles && size < best.tiling.tile[loop])
@@ -101,13 +101,13 @@ private:
       return entry->second;
     Dims traffic;
     for (const Stream *stream : streams_)
-      traffic.push_back(costs_.commandBytes +
-                        costs_.transferBytes(*stream, stream->largestShape(tile)));
-    int64_t compute = costs_.computeCycles(Box::whole(tile));
+      traffic.push_back(
+          problem_.trafficOf(*stream, stream->home.slice(Box::whole(stream->largestShape(tile)))));
+    int64_t compute = problem_.costs->computeCycles(nest_, Box::whole(tile), /*compact=*/true);
     Estimate first = estimateInOrder({tile, orders_[0]}, compute, traffic);
     Estimate second = estimateInOrder({tile, orders_[1]}, compute, traffic);
     auto merit = [&](const Estimate &e) {
-      return std::pair(e.sramBytes > costs_.sramBytes, e.cycles);
+      return std::pair(e.tiling.sramBytes > machine_.sramBytes, e.cycles);
     };
     return entry->second = merit(second) < merit(first) ? second : first;
   }
@@ -130,41 +130,37 @@ private:
       trips.push_back(ceilDiv(loop.extent, size));
     int64_t steps = product(trips);
     int64_t depth = nest_.partialType ? trips.back() : 1;
-    int64_t cores = std::min(costs_.cores, steps / depth);
+    int64_t cores = std::min(machine_.cores, steps / depth);
     int64_t coreSteps = ceilDiv(steps / depth, cores) * depth;
 
     Estimate result{tiling};
-    double bytes = static_cast<double>(steps * costs_.commandBytes);
+    double bytes = static_cast<double>(steps * machine_.frames * machine_.commandBytes);
     double exposed = 0;
     for (auto [stream, each] : llvm::zip(streams_, traffic)) {
       int64_t transfers = transfersOf(*stream, trips, tiling.order);
-      result.tiling.buffers.push_back(transfers > 1 && coreSteps > 1 ? 2 : 1);
+      // While one tile is computed, the DMA works on a second buffer.
+      int64_t buffers = transfers > 1 && coreSteps > 1 ? 2 : 1;
       // Each core starts with a copy of its own.
       bool isOutput = stream == &nest_.output;
       bytes += static_cast<double>(each *
                                    (isOutput ? transfers : std::min(steps, transfers + cores - 1)));
       exposed += static_cast<double>(each * cores);
-      if (!isOutput || !nest_.onlyMoves)
-        result.sramBytes +=
-            result.tiling.buffers.back() * bytesFor(*stream, stream->home.type, tiling.tile);
+      result.tiling.sramBytes += buffers * stream->compactBytes(tiling.tile);
     }
     if (depth > 1)
-      result.sramBytes += bytesFor(nest_.output, nest_.partialType.value(), tiling.tile);
+      result.tiling.sramBytes += partialSumBytes(nest_, tiling.tile);
     // The first loads and the last store overlap nothing. The rest overlaps the arithmetic.
-    auto rate = static_cast<double>(costs_.dramBytesPerCycle);
+    auto rate = static_cast<double>(machine_.dramBytesPerCycle);
     double hidden = std::max(0.0, bytes - exposed) / rate;
     result.cycles = exposed / rate + std::max(static_cast<double>(coreSteps * compute),
                                               hidden + static_cast<double>(compute));
     return result;
   }
 
-  static int64_t bytesFor(const Stream &stream, DType type, DimsRef tile) {
-    return roundUp(product(stream.largestShape(tile)) * bytesOf(type), kAlignment);
-  }
-
+  const Problem &problem_;
+  const Machine &machine_;
   const Nest &nest_;
-  const CostModel &costs_;
-  std::vector<const Stream *> streams_;
+  llvm::SmallVector<const Stream *, 8> streams_;
   std::vector<Dims> sizes_;
   std::vector<Dims> orders_;
   std::map<Dims, Estimate> estimates_;
@@ -172,15 +168,22 @@ private:
 
 } // namespace
 
-Tiling chooseTiling(const Nest &nest, const CostModel &costs) { return Search(nest, costs).run(); }
+int64_t partialSumBytes(const Nest &nest, DimsRef tile) {
+  return roundUp(product(nest.output.largestShape(tile)) * bytesOf(nest.partialType.value()),
+                 kAlignment);
+}
 
-std::vector<std::vector<Box>> distribute(const Nest &nest, const Tiling &tiling, int64_t cores) {
+Tiling chooseTiling(const Problem &problem, const Nest &nest) {
+  return concerning(nest.name, [&] { return Search(problem, nest).run(); });
+}
+
+Shares distribute(const Nest &nest, const Tiling &tiling, int64_t cores) {
   std::vector<Box> tiles =
       tilesOf(permuted(nest.extents(), tiling.order), permuted(tiling.tile, tiling.order));
   int64_t depth = nest.partialType ? ceilDiv(nest.loops.back().extent, tiling.tile.back()) : 1;
   int64_t sums = std::ssize(tiles) / depth;
   Dims undo = inverseOrder(tiling.order);
-  std::vector<std::vector<Box>> shares(cores);
+  Shares shares(cores);
   for (auto [index, tile] : llvm::enumerate(tiles))
     shares[static_cast<int64_t>(index) / depth * cores / sums].push_back(
         {permuted(tile.origin, undo), permuted(tile.shape, undo)});

@@ -87,7 +87,9 @@ Command VectorOp::getCommand() { return computationOf(*this, Engine::Vector); }
 Command DmaOp::getCommand() {
   Command command = commandOf(*this, getEngine(), Opcode::Copy);
   addOperand(command, Slot::Input, getInput());
-  addOperand(command, Slot::Output, getOutput());
+  addOperand(command, Slot::Output, getOutputs()[0]);
+  for (Value view : getOutputs().drop_front())
+    command.operands.back().cores |= view.getDefiningOp<ViewOp>().asOperand(Slot::Output).cores;
   return command;
 }
 
@@ -116,7 +118,18 @@ LogicalResult MatrixOp::verify() { return verifyCommand(*this); }
 LogicalResult VectorOp::verify() { return verifyCommand(*this); }
 
 LogicalResult DmaOp::verify() {
-  return isDma(getEngine()) ? verifyCommand(*this) : emitOpError("runs on load or store");
+  if (!isDma(getEngine()) || getOutputs().empty())
+    return emitOpError("runs on load or store, and needs an output");
+  if (failed(verifyCommand(*this)))
+    return failure();
+  auto anywhere = [](Value view) {
+    Operand operand = view.getDefiningOp<ViewOp>().asOperand(Slot::Output);
+    operand.cores = operand.cores == 0 ? 0 : 1;
+    return operand;
+  };
+  if (getOutputs().size() > 1 && !llvm::all_equal(llvm::map_to_vector(getOutputs(), anywhere)))
+    return emitOpError("needs one view at one address in all its cores (dma_c1)");
+  return success();
 }
 
 template <class Op>
@@ -147,8 +160,8 @@ CommandOp createCommand(OpBuilder &builder, Location location, const Command &co
     return builder.create<GatherOp>(location, view(Slot::Input), view(Slot::Other),
                                     view(Slot::Output), command.core);
   if (isDma(command.engine))
-    return builder.create<DmaOp>(location, command.engine, view(Slot::Input), view(Slot::Output),
-                                 command.core);
+    return builder.create<DmaOp>(location, command.engine, view(Slot::Input),
+                                 ValueRange(view(Slot::Output)), command.core);
   if (command.engine == Engine::Matrix)
     return createComputation<MatrixOp>(builder, location, command, views);
   return createComputation<VectorOp>(builder, location, command, views);

@@ -17,6 +17,10 @@ llvm::hash_code hash_value(const Layout &layout); // NOLINT: named by LLVM
 
 namespace dx::atom {
 
+/// On a function that runs several frames: how many. Each of its buffers in DRAM has an equal part
+/// for each frame, and the views of its ports are those of the first.
+constexpr llvm::StringLiteral kFrames = "atom.frames";
+
 /// For each slot, a view or nothing.
 using Views = std::array<mlir::Value, kSlots>;
 

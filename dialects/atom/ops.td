@@ -131,8 +131,12 @@ def Atom_GatherOp : Atom_Command<"gather"> {
 
 def Atom_DmaOp : Atom_Command<"dma"> {
   let summary = "Copies a view, on the load or the store engine";
-  let arguments = !con((ins Atom_EngineAttr:$engine, Atom_View:$input, Atom_View:$output), common);
-  let assemblyFormat = "`` $engine `core` $core $input `to` $output" # semaphores;
+  let description = [{
+    - (C1) A load may have several outputs. They are one view, at one address, in different cores.
+  }];
+  let arguments = !con((ins Atom_EngineAttr:$engine, Atom_View:$input,
+                            Variadic<Atom_View>:$outputs), common);
+  let assemblyFormat = "`` $engine `core` $core $input `to` $outputs" # semaphores;
 }
 
 class Atom_Pair<string default> : DefaultValuedAttr<
