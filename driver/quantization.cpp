@@ -26,7 +26,7 @@ static Recipe recipeFor(const CompileOptions &options) {
     return recipe;
 
   recipe.precision = Precision::Int8;
-  recipe.skipped.insert({Method::Channels, Method::Clipping});
+  recipe.skipped.insert(Method::Channels);
   return recipe;
 }
 

@@ -16,7 +16,6 @@ const std::map<std::string, Recipe::Profile> &Recipe::profiles() {
 
 const std::map<std::string, Recipe::Method> &Recipe::methods() {
   static const std::map<std::string, Method> names = {{"ranges", Method::Ranges},
-                                                      {"clipping", Method::Clipping},
                                                       {"channels", Method::Channels},
                                                       {"rounding", Method::Rounding},
                                                       {"bias", Method::Bias}};

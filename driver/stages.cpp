@@ -7,8 +7,6 @@ namespace dx {
 void settle(Pipeline &pipeline, const Recipe &recipe) {
   pipeline.run(createFitMasks());
   pipeline.run(createSeparateParts());
-  if (recipe.uses(Recipe::Method::Clipping))
-    pipeline.run(createClipToReaders());
   if (recipe.uses(Recipe::Method::Channels))
     pipeline.run(createScaleChannels());
   if (recipe.profile == Recipe::Profile::Int8Symmetric)

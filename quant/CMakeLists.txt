@@ -2,7 +2,7 @@ dx_protos(quant_protos calibration)
 
 dx_library(quant
   SOURCES backdrop.cpp bias_correction.cpp bounds.cpp calibrate.cpp calibration_table.cpp
-          channel_groups.cpp channel_statistics.cpp clip.cpp correlations.cpp cycles.cpp
+          channel_groups.cpp channel_statistics.cpp correlations.cpp cycles.cpp
           encodings.cpp masks.cpp noise.cpp output_parts.cpp output_stage.cpp pixels.cpp
           precision.cpp promote.cpp quantize.cpp rounding.cpp rules.cpp sample_warnings.cpp
           scale_channels.cpp sensitivity.cpp spectra.cpp split_tables.cpp statistics.cpp straight_tails.cpp

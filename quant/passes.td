@@ -100,14 +100,6 @@ def SeparateParts : Pass<"npu-separate-parts", "::mlir::func::FuncOp"> {
   }];
 }
 
-def ClipToReaders : Pass<"npu-clip-to-readers", "::mlir::func::FuncOp"> {
-  let summary = "Cuts from a range what its readers cannot see";
-  let description = [{
-    If only functions that level off read a value, as a sigmoid does, its range ends where they stop
-    changing.
-  }];
-}
-
 def ScaleChannels : Pass<"npu-scale-channels", "::mlir::func::FuncOp"> {
   let summary = "Gives each channel its own range, as far as its readers' weights can bear";
   let description = [{
