@@ -22,23 +22,22 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
   return macs;
 }
 
-std::string qdqModelOf(Quantization &quantization, const CompileOptions &options) {
+std::string qdqModelOf(Quantization &quantization, const Source &source) {
   Recipe::Profile asked = quantization.recipe().profile;
   QdqProfile profile = asked == Recipe::Profile::None   ? QdqProfile::Exact
                        : asked == Recipe::Profile::Int8 ? QdqProfile::Int8
                                                         : QdqProfile::Int8Symmetric;
-  // The importer has used up the model, and only its file has the very types of its ports.
   return exportQdq(quantization.settled().function(), quantization.integer().function(), profile,
-                   OnnxModel::read(options.model).proto.graph());
+                   source.declarations());
 }
 
 /// Fills `result`, but for its paths, and adds the files.
 void build(Source &source, const CompileOptions &options, CompileResult &result,
            FileWriter &files) {
-  Quantization quantization(source, options, result);
+  Quantization quantization(source, options, result, Quantization::Goal::Program);
   Pipeline &pipeline = quantization.integer();
   if (options.exportQdq)
-    files.add(result.qdq, qdqModelOf(quantization, options));
+    files.add(result.qdq, qdqModelOf(quantization, source));
   std::string module = pipeline.bytecode();
   auto [macs, wideMacs] = countMacs(pipeline.function());
 
@@ -88,7 +87,7 @@ CompileResult calibrate(const CompileOptions &options, const Path &table) {
   CalibrationTable::checkPlace(table);
   CompileResult result;
   withSource(options, [&](Source &source, FileWriter &files) {
-    Quantization(source, options, result).table().addTo(files, table);
+    Quantization(source, options, result, Quantization::Goal::Table).table().addTo(files, table);
   });
   return result;
 }

@@ -7,39 +7,40 @@ namespace dx {
 
 static constexpr int kMostTrials = 4;
 
-int64_t trialCycles(const Pipeline &real, const Recipe &recipe, const std::string &target) {
-  // How weights are rounded does not change the time.
-  Recipe quick = recipe;
-  quick.skipped.insert(Recipe::Method::Rounding);
-  Pipeline trial(real);
-  settle(trial, quick);
-  makeIntegers(trial);
-  proto::Program program = generate(trial, target);
-  return timeProgram(program, decode(program)).cycles;
-}
-
 /// Infinite if the wider tensors do not fit the target.
-static double cyclesIfItFits(const Pipeline &real, const Recipe &recipe,
-                             const std::string &target) {
+static double ifItFits(llvm::function_ref<int64_t()> cycles) {
   try {
-    return static_cast<double>(trialCycles(real, recipe, target));
+    return static_cast<double>(cycles());
   } catch (const Error &) {
     return INFINITY;
   }
 }
 
-int64_t promoteWithinBudget(Pipeline &real, const Recipe &recipe, const std::string &target) {
-  int64_t plain = trialCycles(real, recipe, target);
-  double allowed = static_cast<double>(plain) * recipe.budget / 100;
+/// Uses up the integer function.
+static int64_t cyclesOn(const std::string &target, Pipeline &integer) {
+  proto::Program program = generate(integer, target);
+  return timeProgram(program, decode(program)).cycles;
+}
+
+int64_t MixedPrecision::cyclesOf(const Pipeline &real) const {
+  // How weights are rounded does not change the time.
+  Recipe quick = recipe_;
+  quick.skipped.insert(Recipe::Method::Rounding);
+  return cyclesOn(target_, *quantize(real, quick, cache_).integer);
+}
+
+int64_t MixedPrecision::promoteWithinBudget() {
+  int64_t plain = cyclesOf(real_);
+  double allowed = static_cast<double>(plain) * recipe_.budget / 100;
   // In the pass's estimated cycles: the most that are known to fit, and the fewest known not to.
   double fits = 0;
   double fails = INFINITY;
   double asked = allowed;
   double last = NAN;
   for (int round = 0; round < kMostTrials && asked > 0; ++round) {
-    Pipeline trial(real);
-    trial.run(createPromote({target, asked}));
-    double added = cyclesIfItFits(trial, recipe, target) - static_cast<double>(plain);
+    Pipeline trial(real_);
+    trial.run(createPromote({target_, asked}, cache_));
+    double added = ifItFits([&] { return cyclesOf(trial); }) - static_cast<double>(plain);
     (added <= allowed ? fits : fails) = asked;
     if (added <= allowed && (added > 0.85 * allowed || added == std::exchange(last, added)))
       break;
@@ -49,32 +50,41 @@ int64_t promoteWithinBudget(Pipeline &real, const Recipe &recipe, const std::str
     asked = asked > fits && asked < fails ? asked : std::midpoint(fits, fails);
   }
   if (fits > 0)
-    real.run(createPromote({target, fits}));
+    real_.run(createPromote({target_, fits}, cache_));
   return plain;
 }
 
-bool promoteUntilUsable(Pipeline &real, const Recipe &recipe, const std::string &target,
-                        const SelfCheck &check, double worst) {
+std::optional<MixedPrecision::Checked>
+MixedPrecision::promoteUntilUsable(const SelfCheck &check, double worst, bool keepsSettled) {
   // The check has few samples, and they are the ones that the ranges were fitted to.
   constexpr double margin = 2;
-  std::optional<PromoteOptions> best;
+  std::optional<Checked> best;
+  PromoteOptions bestOptions;
   double reached = worst;
   double wanted = 0;
   for (int round = 0; round < kMostTrials && reached < kUsableDb; ++round) {
     wanted += (kUsableDb + margin - reached) * (1 + round);
-    PromoteOptions options{.target = target, .noiseShare = std::pow(10, -wanted / 10)};
-    Pipeline trial(real);
-    trial.run(createPromote(options));
-    if (!std::isfinite(cyclesIfItFits(trial, recipe, target)))
+    PromoteOptions options{.target = target_, .noiseShare = std::pow(10, -wanted / 10)};
+    Pipeline trial(real_);
+    trial.run(createPromote(options, cache_));
+    Checked checked;
+    auto build = [&] {
+      checked.quantized = quantize(trial, recipe_, cache_, {.keepsSettled = keepsSettled});
+      Pipeline lowered(*checked.quantized.integer);
+      return cyclesOn(target_, lowered);
+    };
+    if (!std::isfinite(ifItFits(build)))
       break;
-    settle(trial, recipe);
-    makeIntegers(trial);
-    if (double now = worstDb(check.of(trial.function())); now > reached + 1 || now >= kUsableDb)
-      std::tie(best, reached) = std::pair(options, now);
+    checked.outputs = check.of(checked.quantized.integer->function());
+    if (double now = worstDb(checked.outputs); now > reached + 1 || now >= kUsableDb) {
+      best = std::move(checked);
+      bestOptions = options;
+      reached = now;
+    }
   }
   if (best)
-    real.run(createPromote(*best));
-  return best.has_value();
+    real_.run(createPromote(bestOptions, cache_));
+  return best;
 }
 
 } // namespace dx

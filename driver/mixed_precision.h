@@ -6,18 +6,38 @@
 
 namespace dx {
 
-/// Of a calibrated function, were it compiled as it is.
-int64_t trialCycles(const Pipeline &real, const Recipe &recipe, const std::string &target);
-
-/// Promotes as much as the recipe's budget allows. Gives the cycles without any promotion.
-int64_t promoteWithinBudget(Pipeline &real, const Recipe &recipe, const std::string &target);
-
 /// Below this an output is of no use, so the budget gives way.
 constexpr double kUsableDb = 15;
 
-/// Promotes until the worst output, which now has `worst` dB, is usable. False if that helps
-/// little, and then nothing changes.
-bool promoteUntilUsable(Pipeline &real, const Recipe &recipe, const std::string &target,
-                        const SelfCheck &check, double worst);
+class MixedPrecision {
+public:
+  /// `real` is calibrated, and has its sensitivities. The arguments must outlive it.
+  MixedPrecision(Pipeline &real, const Recipe &recipe, const std::string &target,
+                 ScalingCache &cache)
+      : real_(real), recipe_(recipe), target_(target), cache_(cache) {}
+
+  /// Promotes as much as the recipe's budget allows. Gives the cycles without any promotion.
+  int64_t promoteWithinBudget();
+
+  /// A trial, and how it did in the check.
+  struct Checked {
+    Quantized quantized;
+    std::vector<OutputAgreement> outputs;
+  };
+
+  /// Promotes until the worst output, which now has `worst` dB, is usable. Nothing if that helps
+  /// little, and then nothing changes.
+  std::optional<Checked> promoteUntilUsable(const SelfCheck &check, double worst,
+                                            bool keepsSettled);
+
+private:
+  /// Of a calibrated function, were it compiled as it is.
+  int64_t cyclesOf(const Pipeline &real) const;
+
+  Pipeline &real_;
+  const Recipe &recipe_;
+  const std::string &target_;
+  ScalingCache &cache_;
+};
 
 } // namespace dx

@@ -3,6 +3,7 @@
 #include "dialects/npu/annotations.h"
 #include "driver/mixed_precision.h"
 #include "frontend/ppu.h"
+#include "quant/sensitivity.h"
 #include "support/error.h"
 
 using namespace mlir;
@@ -30,11 +31,13 @@ static Recipe recipeFor(const CompileOptions &options) {
   return recipe;
 }
 
-Quantization::Quantization(Source &source, const CompileOptions &options, CompileResult &result)
+Quantization::Quantization(Source &source, const CompileOptions &options, CompileResult &result,
+                           Goal goal)
     : source_(source), options_(options), result_(result), recipe_(recipeFor(options)),
       real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
-            options.dumpFolder),
-      weightsHash_(weightsHashOf(real_.function())) {
+            options.dumpFolder) {
+  if (goal == Goal::Table || !options.table.empty())
+    weightsHash_ = weightsHashOf(real_.function());
   if (!options.table.empty())
     readTable();
   result.refined = recipe_.uses(Method::Ranges);
@@ -45,9 +48,8 @@ Quantization::Quantization(Source &source, const CompileOptions &options, Compil
   else if (needsSamples(real_.function()))
     calibrate();
   makeInteger();
-  // A filter's records have no places to compare.
-  if (samples_ && !options.randomCalibration && !source.ppu())
-    check();
+  if (check_)
+    check(*check_);
 }
 
 /// The table's own recipe holds, since its ranges and precisions were chosen for it.
@@ -64,14 +66,12 @@ void Quantization::readTable() {
     throw Error(std::format("'{}' was made with other preprocessing", options_.table.string()),
                 "its steps were " + made.preprocessing(),
                 "give the same config or preset, or calibrate again");
-  Recipe recipe;
-  for (const auto &[name, precision] : Recipe::precisions())
-    recipe.precision = name == made.precision() ? precision : recipe.precision;
-  for (const auto &[name, profile] : Recipe::profiles())
-    recipe.profile = name == made.qdq_profile() ? profile : recipe.profile;
-  for (const auto &[name, method] : Recipe::methods())
-    if (llvm::is_contained(made.skipped_methods(), name))
-      recipe.skipped.insert(method);
+  Recipe recipe{
+      .precision = choiceIn(Recipe::precisions(), made.precision()),
+      .profile = choiceIn(Recipe::profiles(), made.qdq_profile()).value_or(Recipe::Profile::None)};
+  for (const std::string &name : made.skipped_methods())
+    if (std::optional<Method> method = choiceIn(Recipe::methods(), name))
+      recipe.skipped.insert(*method);
   if ((recipe_.precision && recipe_.precision != recipe.precision) ||
       (recipe_.profile != Recipe::Profile::None && recipe_.profile != recipe.profile))
     throw Error(std::format("'{}' was made with another --precision or --qdq_profile",
@@ -126,19 +126,25 @@ void Quantization::calibrate() {
   result_.samples = samples_->size();
   result_.randomCalibration = options_.randomCalibration;
   result_.method = options_.config.method.value_or("minmax");
+  OutputSink sink;
+  // A filter's records have no places to compare.
+  if (!options_.randomCalibration && !source_.ppu())
+    sink = std::bind_front(&SelfCheck::expect,
+                           &check_.emplace(*samples_, kSamplesForCheck.at(options_.optLevel)));
   real_.run(createCalibrate({.method = result_.method,
                              .moments = true,
                              .refine = recipe_.uses(Method::Ranges),
                              .channels = recipe_.uses(Method::Channels),
                              .correlations = recipe_.uses(Method::Rounding)},
-                            *samples_, options_.progress));
+                            *samples_, options_.progress, sink));
   for (const std::string &warning : real_.takeWarnings())
     if (!options_.randomCalibration)
       options_.warn(warning);
   if (promotes_ || (recipe_.uses(Method::Channels) && !options_.randomCalibration))
     measureSensitivity(real_);
   if (promotes_)
-    result_.plainCycles = promoteWithinBudget(real_, recipe_, options_.target);
+    result_.plainCycles =
+        MixedPrecision(real_, recipe_, options_.target, cache_).promoteWithinBudget();
 }
 
 void Quantization::measureSensitivity(Pipeline &pipeline) const {
@@ -147,50 +153,56 @@ void Quantization::measureSensitivity(Pipeline &pipeline) const {
 }
 
 void Quantization::makeInteger() {
-  integer_.reset();
-  integer_ = std::make_unique<Pipeline>(real_, /*dumped=*/true);
-  settle(*integer_, recipe_);
-  if (options_.exportQdq)
-    settled_ = std::make_unique<Pipeline>(*integer_);
-  makeIntegers(*integer_);
+  quantized_ = {};
+  quantized_ =
+      quantize(real_, recipe_, cache_, {.keepsSettled = options_.exportQdq, .isDumped = true});
 }
 
-void Quantization::check() {
-  FewSamples few(*samples_, kSamplesForCheck.at(options_.optLevel));
-  SelfCheck check(real_.function(), few);
-  result_.checkedSamples = few.size();
-  result_.outputs = check.of(integer_->function());
+void Quantization::check(const SelfCheck &check) {
+  result_.checkedSamples = check.size();
+  result_.outputs = check.of(integer().function());
   double worst = worstDb(result_.outputs);
-  if (promotes_ && worst < kUsableDb &&
-      promoteUntilUsable(real_, recipe_, options_.target, check, worst)) {
+  MixedPrecision precision(real_, recipe_, options_.target, cache_);
+  if (auto better = promotes_ && worst < kUsableDb
+                        ? precision.promoteUntilUsable(check, worst, options_.exportQdq)
+                        : std::nullopt) {
     options_.warn(std::format("within the budget of {}% more cycles, '{}' had only {:.1f} dB, so "
                               "more tensors have 16 bits; --precision int8 adds none",
                               recipe_.budget, worstOf(result_.outputs)->name, worst));
-    makeInteger();
-    result_.outputs = check.of(integer_->function());
+    result_.outputs = std::move(better->outputs);
+    quantized_ = std::move(better->quantized);
+    // Trials leave no dumps.
+    if (!options_.dumpFolder.empty())
+      makeInteger();
   }
   if (worstDb(result_.outputs) < kGoodDb)
     diagnose();
 }
 
+std::string Quantization::remedy() const {
+  if (recipe_.profile != Recipe::Profile::None)
+    return "leaving out --qdq_profile, if your hardware allows";
+  if (!options_.recipe.skipped.empty())
+    return "leaving out --bare_calibration and --skip_methods";
+  if (options_.optLevel == 0)
+    return "--opt_level 1";
+  if (recipe_.precision == Precision::Int16)
+    return "more samples, or stopping before them with --compile_output_nodes";
+  if (!promotes_)
+    return "--precision auto";
+  return std::format("--precision_budget {}, or --precision int16",
+                     std::max(3 * recipe_.budget, 30.0));
+}
+
 void Quantization::diagnose() {
   // On a copy, so that a table records only what the program was made from.
   Pipeline measured(real_);
-  measureSensitivity(measured);
-  std::string remedy = recipe_.profile != Recipe::Profile::None
-                           ? "leaving out --qdq_profile, if your hardware allows"
-                       : !options_.recipe.skipped.empty()
-                           ? "leaving out --bare_calibration and --skip_methods"
-                       : options_.optLevel == 0 ? "--opt_level 1"
-                       : recipe_.precision == Precision::Int16
-                           ? "more samples, or stopping before them with --compile_output_nodes"
-                       : promotes_ ? std::format("--precision_budget {}, or --precision int16",
-                                                 std::max(3 * recipe_.budget, 30.0))
-                                   : "--precision auto";
+  if (!hasSensitivities(measured.function()))
+    measureSensitivity(measured);
   const Agreement &worst = *worstOf(result_.outputs);
   options_.warn(std::format("'{}' has only {:.1f} dB, so its answers may differ from the float "
                             "model's\n  cause: most noise comes from {}\n  fix: try {}",
-                            worst.name, worst.sqnrDb(), blameIn(measured.function()), remedy));
+                            worst.name, worst.sqnrDb(), blameIn(measured.function()), remedy()));
 }
 
 CalibrationTable Quantization::table() const {

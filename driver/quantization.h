@@ -4,19 +4,23 @@
 #include "driver/source.h"
 #include "driver/stages.h"
 #include "quant/calibration_table.h"
+#include "quant/noise.h"
 
 namespace dx {
 
 /// Takes a model to integers, from samples or from a table, and checks the result.
 class Quantization {
 public:
-  /// The arguments must outlive it.
-  Quantization(Source &source, const CompileOptions &options, CompileResult &result);
+  enum class Goal : uint8_t { Program, Table };
 
-  Pipeline &integer() { return *integer_; }
+  /// The arguments must outlive it.
+  Quantization(Source &source, const CompileOptions &options, CompileResult &result, Goal goal);
+
+  Pipeline &integer() { return *quantized_.integer; }
   /// For an export: the float function that it was made from, with its final ranges and biases.
-  const Pipeline &settled() const { return *settled_; }
+  const Pipeline &settled() const { return *quantized_.settled; }
   const Recipe &recipe() const { return recipe_; }
+  /// Only if that was the goal.
   CalibrationTable table() const;
 
 private:
@@ -26,7 +30,8 @@ private:
   void calibrate();
   void measureSensitivity(Pipeline &pipeline) const;
   void makeInteger();
-  void check();
+  void check(const SelfCheck &check);
+  std::string remedy() const;
   void diagnose();
 
   Source &source_;
@@ -37,11 +42,12 @@ private:
   std::string weightsHash_;
   std::optional<CalibrationTable> given_;
   std::unique_ptr<Samples> samples_;
+  std::optional<SelfCheck> check_;
   /// Whether precisions are chosen here, by sensitivity.
   bool promotes_ = false;
 
-  std::unique_ptr<Pipeline> settled_;
-  std::unique_ptr<Pipeline> integer_;
+  ScalingCache cache_;
+  Quantized quantized_;
 };
 
 } // namespace dx

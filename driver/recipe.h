@@ -38,4 +38,12 @@ std::string nameIn(const std::map<std::string, Choice> &choices, Choice choice) 
   return "";
 }
 
+/// Nothing for a name that this version lacks.
+template <class Choice>
+std::optional<Choice> choiceIn(const std::map<std::string, Choice> &choices,
+                               const std::string &name) {
+  auto found = choices.find(name);
+  return found == choices.end() ? std::nullopt : std::optional(found->second);
+}
+
 } // namespace dx

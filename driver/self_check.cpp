@@ -24,8 +24,10 @@ static std::vector<std::vector<Tensor>> outputsOn(func::FuncOp function, const S
   return outputs;
 }
 
-SelfCheck::SelfCheck(func::FuncOp real, const Samples &samples)
-    : samples_(samples), expected_(outputsOn(real, samples)) {}
+void SelfCheck::expect(int64_t sample, ArrayRef<Tensor> outputs) {
+  if (std::ssize(expected_) < size() && sample == samples_.among(std::ssize(expected_)))
+    expected_.emplace_back(outputs);
+}
 
 std::vector<OutputAgreement> SelfCheck::of(func::FuncOp integer) const {
   std::vector<std::vector<Tensor>> actual = outputsOn(integer, samples_);

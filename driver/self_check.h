@@ -14,10 +14,10 @@ public:
   int64_t size() const override { return size_; }
   std::vector<Tensor> load(int64_t index) const override { return all_.load(among(index)); }
   std::string name(int64_t index) const override { return all_.name(among(index)); }
-
-private:
+  /// Its index among all.
   int64_t among(int64_t index) const { return (2 * index + 1) * all_.size() / (2 * size_); }
 
+private:
   const Samples &all_;
   int64_t size_;
 };
@@ -25,14 +25,18 @@ private:
 /// Compares integer functions with the float one that they come from.
 class SelfCheck {
 public:
-  /// `samples` must outlive it.
-  SelfCheck(mlir::func::FuncOp real, const Samples &samples);
+  /// It uses at most so many of `all`, which must outlive it.
+  SelfCheck(const Samples &all, int64_t most) : samples_(all, most) {}
+
+  int64_t size() const { return samples_.size(); }
+  /// Must be given the float outputs of all the samples, in order.
+  void expect(int64_t sample, llvm::ArrayRef<Tensor> outputs);
 
   /// Only the outputs that are reals of a fixed shape, since SQNR says nothing of an index.
   std::vector<OutputAgreement> of(mlir::func::FuncOp integer) const;
 
 private:
-  const Samples &samples_;
+  FewSamples samples_;
   std::vector<std::vector<Tensor>> expected_;
 };
 

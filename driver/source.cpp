@@ -65,11 +65,19 @@ private:
   std::optional<OnnxSession> session_;
 };
 
+onnx::GraphProto declarationsOf(const onnx::GraphProto &graph) {
+  onnx::GraphProto declarations;
+  *declarations.mutable_input() = graph.input();
+  *declarations.mutable_value_info() = graph.value_info();
+  *declarations.mutable_output() = graph.output();
+  return declarations;
+}
+
 } // namespace
 
 Source::Source(const CompileOptions &options)
     : options_(options), config_(options.config), model_(OnnxModel::read(options.model)),
-      shapes_(config_.inputs) {
+      declarations_(declarationsOf(model_.proto.graph())), shapes_(config_.inputs) {
   concerning(options.model.string(), [&] {
     if (!options.preset.empty())
       applyPreset();

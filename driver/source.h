@@ -12,7 +12,9 @@ public:
 
   const std::string &modelHash() const { return modelHash_; }
   OnnxModel takeModel() { return std::move(model_); }
-  /// For the inputs of that model.
+  /// What the file declares of its tensors' types and shapes, in a graph with no nodes.
+  const onnx::GraphProto &declarations() const { return declarations_; }
+  /// For the inputs of the model that is taken.
   const InputShapes &shapes() const { return shapes_; }
   /// The steps from an image to the program's input, as JSON. Empty if it takes no images.
   std::string preprocessing() const { return front_ ? "" : config_.samples.preprocessing; }
@@ -41,6 +43,7 @@ private:
   Config config_;
   OnnxModel model_;
   std::string modelHash_ = model_.hash;
+  onnx::GraphProto declarations_;
   InputShapes shapes_;
   /// The part before the input nodes, if the config describes its inputs and not the program's.
   std::optional<OnnxModel> front_;

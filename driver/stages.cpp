@@ -4,11 +4,12 @@
 
 namespace dx {
 
-void settle(Pipeline &pipeline, const Recipe &recipe) {
+/// Fixes every range, and rounds the weights. The function stays float.
+static void settle(Pipeline &pipeline, const Recipe &recipe, ScalingCache &cache) {
   pipeline.run(createFitMasks());
   pipeline.run(createSeparateParts());
   if (recipe.uses(Recipe::Method::Channels))
-    pipeline.run(createScaleChannels());
+    pipeline.run(createScaleChannels(cache));
   if (recipe.profile == Recipe::Profile::Int8Symmetric)
     pipeline.run(createCentreRanges());
   if (recipe.uses(Recipe::Method::Rounding))
@@ -17,11 +18,18 @@ void settle(Pipeline &pipeline, const Recipe &recipe) {
     pipeline.run(createCorrectBias());
 }
 
-void makeIntegers(Pipeline &pipeline) {
+Quantized quantize(const Pipeline &real, const Recipe &recipe, ScalingCache &cache,
+                   Quantized::Options options) {
+  Quantized result{.integer = std::make_unique<Pipeline>(real, options.isDumped)};
+  Pipeline &pipeline = *result.integer;
+  settle(pipeline, recipe, cache);
+  if (options.keepsSettled)
+    result.settled = std::make_unique<Pipeline>(pipeline);
   pipeline.run(createSplitSpectra());
   pipeline.run(createSplitTails());
   pipeline.run(createSplitTables());
   pipeline.run(createQuantize());
+  return result;
 }
 
 proto::Program generate(Pipeline &pipeline, const std::string &target) {

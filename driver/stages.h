@@ -7,9 +7,21 @@
 
 namespace dx {
 
-/// Fixes every range, and rounds the weights. The function stays float.
-void settle(Pipeline &pipeline, const Recipe &recipe);
-void makeIntegers(Pipeline &pipeline);
+/// What becomes of a calibrated function.
+struct Quantized {
+  struct Options {
+    bool keepsSettled = false;
+    bool isDumped = false;
+  };
+
+  /// If it is kept: the float function with its final ranges, weights and biases.
+  std::unique_ptr<Pipeline> settled;
+  std::unique_ptr<Pipeline> integer;
+};
+
+/// Works on a copy of `real`.
+Quantized quantize(const Pipeline &real, const Recipe &recipe, ScalingCache &cache,
+                   Quantized::Options options = {});
 /// `target` is a name or a file. The program lacks what it says of its model.
 proto::Program generate(Pipeline &pipeline, const std::string &target);
 

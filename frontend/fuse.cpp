@@ -67,9 +67,8 @@ Value restaged(GraphBuilder builder, PointwiseOp op, Value input, const Stage &s
 
 /// As in log(exp(x) + 1). No integers span the exponential, and the whole is not steep.
 bool undoesExponential(PointwiseOp inner, PointwiseOp outer) {
-  return !fixedEncodingOf(inner) && !rangeOf(inner) &&
-         inner.getFunction().str().find("exp(") != std::string::npos &&
-         outer.getFunction().str().starts_with("log(");
+  return !fixedEncodingOf(inner) && !rangeOf(inner) && inner.getFunction().calls("exp") &&
+         outer.getFunction().endsIn("log");
 }
 
 LogicalResult mergeStages(PointwiseOp op, PatternRewriter &rewriter) {

@@ -16,7 +16,6 @@ public:
   /// The function must outlive it, unchanged.
   explicit Gradients(mlir::func::FuncOp function);
 
-  const Interpreter &interpreter() const { return interpreter_; }
   /// Visits each value that is not a constant, last first, with the gradient that its users gave
   /// it. The visitor may add to that. Host ops and decisions pass none back.
   void run(llvm::ArrayRef<Tensor> inputs, Visitor visit) const;

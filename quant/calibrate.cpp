@@ -4,9 +4,10 @@
 #include "quant/correlations.h"
 #include "quant/encodings.h"
 #include "quant/masks.h"
+#include "quant/pass_samples.h"
 #include "quant/passes.h"
 #include "quant/sample_warnings.h"
-
+#include "quant/signals.h"
 #include "quant/tracked.h"
 #include "support/parallel.h"
 
@@ -95,7 +96,7 @@ class Calibration {
 public:
   Calibration(func::FuncOp function, const CalibrateOptions &options, const Samples &samples)
       : options_(options), method_(parseRangeMethod(options.method)), samples_(samples),
-        interpreter_(function) {
+        interpreter_(function), signals_(function) {
     Masks masks(function);
     DenseMap<Value, Freedom> freedoms = freedomsOf(function);
 
@@ -108,7 +109,7 @@ public:
         correlations_[conv] = std::make_unique<Correlations>(conv, samples.size());
   }
 
-  void observe(const Progress &progress) {
+  void observe(const Progress &progress, const OutputSink &sink) {
     std::vector<Worker> workers(threadCount(), {{}, std::vector<Tracked::Sample>(tracked_.size())});
     int64_t batch = correlations_.empty() ? samples_.size() : Correlations::kBatch;
     for (int64_t first = 0; first < samples_.size(); first += batch) {
@@ -118,6 +119,8 @@ public:
           count, [&](int64_t i, int worker) { run(first + i, workers[worker]); },
           [&](int64_t i, int worker) {
             add(first + i, workers[worker]);
+            if (sink)
+              sink(first + i, workers[worker].outputs);
             if (progress)
               progress("Calibrating", first + i + 1, samples_.size());
           });
@@ -142,6 +145,8 @@ public:
       tracked.setMeasures(options_.channels && !select, samples_.size());
       warnOfFlatInput(tracked.value, tracked.flatSamples, samples_.size());
     }
+    if (options_.moments)
+      signals_.setMeasures();
   }
 
   void setCorrelations() {
@@ -162,6 +167,8 @@ private:
   struct Worker {
     Interpreter::Workspace workspace;
     std::vector<Tracked::Sample> observations;
+    Signals::Sample signals;
+    std::vector<Tensor> outputs;
   };
 
   void track(Tracked tracked, Freedom freedom) {
@@ -187,10 +194,11 @@ private:
   }
 
   void run(int64_t sample, Worker &worker) const {
-    interpreter_.run(
+    worker.outputs = interpreter_.run(
         samples_.load(sample), worker.workspace, [&](Value value, const Tensor &tensor) {
           if (auto found = indices_.find(value); found != indices_.end())
             worker.observations[found->second] = tracked_[found->second].observe(tensor);
+          signals_.observe(value, tensor, worker.signals);
           for (Operation *user : value.getUsers())
             if (const auto *found = correlations_.find(user); found != correlations_.end())
               found->second->observe(sample, tensor);
@@ -204,12 +212,14 @@ private:
                    [&] { check(observation.whole, samples_, sample); });
       tracked.add(observation);
     }
+    signals_.add(worker.signals);
   }
 
   CalibrateOptions options_;
   RangeMethod method_;
   const Samples &samples_;
   Interpreter interpreter_;
+  Signals signals_;
   std::vector<Tracked> tracked_;
   DenseMap<Value, size_t> indices_;
   llvm::MapVector<Operation *, std::unique_ptr<Correlations>> correlations_;
@@ -220,12 +230,10 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
 
   void runOnOperation() override {
     auto calibrate = [&] {
-      std::optional<SampleFiles> files;
-      if (!given)
-        files.emplace(SampleFiles::Options{samples.getValue()}, npu::inputPorts(getOperation()));
+      PassSamples inputs(given, samples, getOperation());
       Calibration calibration(getOperation(), {"", method, moments, refine, channels, correlations},
-                              files ? *files : *given);
-      calibration.observe(progress);
+                              *inputs);
+      calibration.observe(progress, sink);
       calibration.setRanges();
       calibration.setCorrelations();
       warnOfDeadValues(getOperation());
@@ -237,6 +245,7 @@ struct Calibrate : impl::CalibrateBase<Calibrate> {
 
   const Samples *given = nullptr;
   Progress progress;
+  OutputSink sink;
 };
 
 } // namespace
@@ -246,10 +255,11 @@ bool needsSamples(func::FuncOp function) {
 }
 
 std::unique_ptr<Pass> createCalibrate(CalibrateOptions options, const Samples &samples,
-                                      Progress progress) {
+                                      Progress progress, OutputSink sink) {
   auto pass = std::make_unique<Calibrate>(std::move(options));
   pass->given = &samples;
   pass->progress = std::move(progress);
+  pass->sink = std::move(sink);
   return pass;
 }
 

@@ -201,7 +201,7 @@ void CalibrationTable::record(func::FuncOp function) {
     if (rangeOf(value))
       for (double end : {knownRange(value).low, knownRange(value).high})
         entry.add_range(static_cast<float>(end));
-    for (StringRef name : measure::kAll)
+    for (StringRef name : measure::kKept)
       if (Tensor tensor = measureOf(value, name)) {
         auto &measure = *entry.add_measures();
         measure.set_name(name.str());

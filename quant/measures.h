@@ -23,9 +23,12 @@ constexpr llvm::StringLiteral kExposure = "exposure";
 /// On a convolution. See correlations.h.
 constexpr llvm::StringLiteral kFactors = "factors";
 constexpr llvm::StringLiteral kOrder = "order";
+/// On a value whose noise is judged, for each part: the root of its mean energy. See signals.h.
+constexpr llvm::StringLiteral kSignal = "signal";
 
-constexpr std::array kAll = {kLow,         kHigh,     kBackdrop, kMean, kVariance,
-                             kSensitivity, kExposure, kFactors,  kOrder};
+/// Those that a table keeps.
+constexpr std::array kKept = {kLow,         kHigh,     kBackdrop, kMean, kVariance,
+                              kSensitivity, kExposure, kFactors,  kOrder};
 
 } // namespace measure
 

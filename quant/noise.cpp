@@ -40,12 +40,20 @@ bool channelsTellRanges(Value value, const ChannelGroup &group) {
          (stage && stage.getFunction().isIdentity() && stage.getInput().getDefiningOp<ConvOp>());
 }
 
-bool meetsTable(Value value) {
-  auto isTable = [](Operation *op) {
-    auto stage = dyn_cast_if_present<PointwiseOp>(op);
-    return stage && !stage.getFunction().asClamp();
-  };
-  return isTable(value.getDefiningOp()) || llvm::any_of(value.getUsers(), isTable);
+bool isTable(Operation *op) {
+  auto stage = dyn_cast_if_present<PointwiseOp>(op);
+  return stage && !stage.getFunction().asClamp();
+}
+
+/// The range of 16 bits for a value whose channels would have `narrow` with 8.
+Range wideRangeOf(Value value, Range narrow, const ChannelGroup &group) {
+  // A table spreads its knots over the room, so it gets that of 8 bits or of 16, and not both.
+  if (llvm::any_of(value.getUsers(), isTable))
+    return narrow.with(knownRange(value));
+  // Products can spare more.
+  Range all = withRoom(narrow);
+  return group.readers.empty() || isTable(value.getDefiningOp()) ? all
+                                                                 : Range{2 * all.low, 2 * all.high};
 }
 
 /// The range that each of a member's channels needs.
@@ -65,11 +73,7 @@ std::vector<Range> needsOf(const ChannelGroup::Member &member, const ChannelGrou
     return llvm::all_equal(member.slots)
                ? std::vector(ranges.size(), knownRange(member.value).with({}))
                : ranges;
-  // Products can spare more room. A table's knots would spread over all of it.
-  Range all = withRoom(unionOf(ranges));
-  all = group.readers.empty() || meetsTable(member.value) ? all : Range{2 * all.low, 2 * all.high};
-  if (group.readers.empty() && comesFromHost(member.value) && meetsTable(member.value))
-    all = knownRange(member.value).with({});
+  Range all = wideRangeOf(member.value, unionOf(ranges), group);
   bool trusted = channelsTellRanges(member.value, group);
   for (Range &range : ranges) {
     double reach = spare * range.magnitude();
@@ -217,6 +221,28 @@ std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits) {
         std::ranges::min(scalings | std::views::transform(&Scaling::valueNoise)) < kNegligible)
       return scalings;
   }
+}
+
+std::vector<Scaling> ScalingCache::of(const ChannelGroup &group, int bits) {
+  if (tensorName(group.members[0].value).empty())
+    return scalingsOf(group, bits);
+  // Attributes are unique in their context, so an address stands for its contents.
+  auto address = [](const void *pointer) { return reinterpret_cast<intptr_t>(pointer); };
+  std::vector<intptr_t> key = {bits, group.sharesZero};
+  for (const ChannelGroup::Member &member : group.members) {
+    key.push_back(address(tensorName(member.value).data()));
+    key.push_back(address(rangeOf(member.value).getAsOpaquePointer()));
+    key.push_back(address(measuresOf(member.value).getAsOpaquePointer()));
+    llvm::append_range(key, member.slots);
+    llvm::append_range(key, member.rounds);
+  }
+  std::unique_lock lock(mutex_);
+  if (auto found = known_.find(key); found != known_.end())
+    return found->second;
+  lock.unlock();
+  std::vector<Scaling> scalings = scalingsOf(group, bits);
+  lock.lock();
+  return known_.try_emplace(std::move(key), std::move(scalings)).first->second;
 }
 
 const Scaling &bestOf(ArrayRef<Scaling> scalings, ArrayRef<int> weightBits) {

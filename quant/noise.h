@@ -5,6 +5,9 @@
 #include "quant/channel_groups.h"
 #include "quant/range.h"
 
+#include <map>
+#include <mutex>
+
 namespace dx {
 
 /// One choice of ranges for a group's slots.
@@ -22,6 +25,18 @@ struct Scaling {
 /// choices go from one range for all, through ranges in which all channels are equally noisy, to
 /// tight ones.
 std::vector<Scaling> scalingsOf(const ChannelGroup &group, int bits);
+
+/// Remembers scalings across the copies of one function, which may differ in their annotations.
+/// Threads may share it.
+class ScalingCache {
+public:
+  /// As scalingsOf gives them.
+  std::vector<Scaling> of(const ChannelGroup &group, int bits);
+
+private:
+  std::mutex mutex_;
+  std::map<std::vector<intptr_t>, std::vector<Scaling>> known_;
+};
 
 /// The widest that is about as quiet as any, since use may go where the samples did not.
 const Scaling &bestOf(llvm::ArrayRef<Scaling> scalings, llvm::ArrayRef<int> weightBits);

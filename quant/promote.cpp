@@ -1,7 +1,6 @@
 #include "dialects/diagnostics.h"
 #include "quant/cycles.h"
 #include "quant/encodings.h"
-
 #include "quant/noise.h"
 #include "quant/passes.h"
 #include "support/parallel.h"
@@ -33,15 +32,15 @@ struct Step {
 /// A group's steps, each the best after those before.
 class GroupPlan {
 public:
-  GroupPlan(const ChannelGroup &group, const Target &target)
-      : group_(group), target_(target), scalings_(scalingsOf(group, group.bits)) {
+  GroupPlan(const ChannelGroup &group, const Target &target, ScalingCache &cache)
+      : group_(group), target_(target), scalings_(cache.of(group, group.bits)) {
     Step values;
     for (const ChannelGroup::Member &member : group.members) {
       addLayersAround(member.value, layers_);
       values.values.push_back(member.value);
     }
     if (llvm::all_of(values.values, canPromote)) {
-      wideScalings_ = scalingsOf(group, 16);
+      wideScalings_ = cache.of(group, 16);
       open_.push_back(values);
     }
     for (ChannelGroup::Reader reader : group.readers)
@@ -101,9 +100,10 @@ struct Promote : impl::PromoteBase<Promote> {
     Target npu = loadTarget(target);
     std::vector<ChannelGroup> groups = channelGroupsOf(getOperation());
     std::vector<std::vector<Step>> plans(groups.size());
-
-    parallelFor(std::ssize(groups),
-                [&](int64_t i, int) { plans[i] = GroupPlan(groups[i], npu).steps(); });
+    ScalingCache own;
+    parallelFor(std::ssize(groups), [&](int64_t i, int) {
+      plans[i] = GroupPlan(groups[i], npu, shared ? *shared : own).steps();
+    });
     std::vector<Step> steps;
     for (const std::vector<Step> &plan : plans)
       llvm::append_range(steps, plan);
@@ -130,6 +130,8 @@ struct Promote : impl::PromoteBase<Promote> {
     if (failed(reportingErrors(getOperation(), [&] { promote(); })))
       signalPassFailure();
   }
+
+  ScalingCache *shared = nullptr;
 };
 
 struct PromoteAll : impl::PromoteAllBase<PromoteAll> {
@@ -144,4 +146,11 @@ struct PromoteAll : impl::PromoteAllBase<PromoteAll> {
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createPromote(PromoteOptions options, ScalingCache &cache) {
+  auto pass = std::make_unique<Promote>(std::move(options));
+  pass->shared = &cache;
+  return pass;
+}
+
 } // namespace dx

@@ -33,12 +33,12 @@ void fitBackdrops(const ChannelGroup &group, std::vector<Range> &ranges) {
 }
 
 struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
-  static void scale(func::FuncOp function) {
+  static void scale(func::FuncOp function, ScalingCache &cache) {
     std::vector<ChannelGroup> groups = channelGroupsOf(function);
     std::erase_if(groups, [](const ChannelGroup &group) { return !group.isFree; });
     std::vector<std::vector<Range>> ranges(groups.size());
     parallelFor(std::ssize(groups), [&](int64_t i, int) {
-      ranges[i] = bestOf(scalingsOf(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
+      ranges[i] = bestOf(cache.of(groups[i], groups[i].bits), weightBitsOf(groups[i])).ranges;
       if (groups[i].bits == 8 && !llvm::all_equal(ranges[i]))
         fitBackdrops(groups[i], ranges[i]);
     });
@@ -53,9 +53,13 @@ struct ScaleChannels : impl::ScaleChannelsBase<ScaleChannels> {
   }
 
   void runOnOperation() override {
-    if (failed(reportingErrors(getOperation(), [&] { scale(getOperation()); })))
+    ScalingCache own;
+    auto scaleAll = [&] { scale(getOperation(), shared ? *shared : own); };
+    if (failed(reportingErrors(getOperation(), scaleAll)))
       signalPassFailure();
   }
+
+  ScalingCache *shared = nullptr;
 };
 
 struct CentreRanges : impl::CentreRangesBase<CentreRanges> {
@@ -69,4 +73,11 @@ struct CentreRanges : impl::CentreRangesBase<CentreRanges> {
 };
 
 } // namespace
+
+std::unique_ptr<Pass> createScaleChannels(ScalingCache &cache) {
+  auto pass = std::make_unique<ScaleChannels>();
+  pass->shared = &cache;
+  return pass;
+}
+
 } // namespace dx

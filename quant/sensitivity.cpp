@@ -3,17 +3,18 @@
 #include "quant/sensitivity.h"
 
 #include "dialects/diagnostics.h"
-#include "dialects/npu/parts.h"
 #include "dialects/npu/types.h"
 #include "interpreter/gradients.h"
 #include "quant/encodings.h"
 #include "quant/measures.h"
 #include "quant/noise.h"
+#include "quant/pass_samples.h"
 #include "quant/passes.h"
+#include "quant/signals.h"
+#include "support/error.h"
 #include "support/parallel.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
 
 #include <random>
 
@@ -26,30 +27,14 @@ namespace dx {
 
 namespace {
 
-/// The values whose noise counts: the outputs, and what host ops and decisions read, since no
-/// gradient passes through those.
-llvm::SetVector<Value> judgedValues(func::FuncOp function) {
-  llvm::SetVector<Value> values;
-  for (Operation &op : function.getOps()) {
-    auto combine = op.getAttrOfType<CombineAttr>("combine");
-    bool decides =
-        combine && (isComparison(combine.getValue()) || combine.getValue() == Combine::ArgMax);
-    for (Value operand : op.getOperands())
-      if ((decides || isa<func::ReturnOp, HostOp, FilterOp>(op)) && !isOnHost(operand.getType()) &&
-          !operand.getDefiningOp<ConstantOp>())
-        values.insert(operand);
-  }
-  return values;
-}
-
-/// A part of a judged value, and its mean energy in a sample.
+/// A part of a judged value, and the root of its mean energy.
 struct Probe {
   Box box;
-  double energy = 0;
+  double signal = 0;
 
   /// Of a size that makes the part's noise a share of its signal.
   void addTo(const Tensor &gradient, std::mt19937 &random) const {
-    float size = energy > 1e-30 ? static_cast<float>(1 / std::sqrt(energy)) : 0;
+    float size = signal > 1e-15 ? static_cast<float>(1 / signal) : 0;
     Tensor part = gradient.slice(box).clone();
     for (float &value : part.values<float>())
       value += random() % 2 == 0 ? size : -size;
@@ -59,26 +44,16 @@ struct Probe {
 
 using Probes = DenseMap<Value, std::vector<Probe>>;
 
-Probes probesOf(func::FuncOp function, const Interpreter &interpreter, const Samples &samples) {
+Probes probesOf(func::FuncOp function) {
   Probes probes;
-  for (Value value : judgedValues(function))
-    for (const Box &box : partsOf(value))
-      probes[value].push_back({box});
-  std::vector<Probes> latest(threadCount(), probes);
-  std::vector<Interpreter::Workspace> workspaces(threadCount());
-  auto work = [&](int64_t sample, int worker) {
-    interpreter.run(
-        samples.load(sample), workspaces[worker], [&](Value value, const Tensor &tensor) {
-          if (auto found = latest[worker].find(value); found != latest[worker].end())
-            for (Probe &probe : found->second)
-              probe.energy = arrayOf(tensor.slice(probe.box).dense()).cast<double>().square().sum();
-        });
-  };
-  parallelForOrdered(samples.size(), work, [&](int64_t, int worker) {
-    for (auto &[value, parts] : probes)
-      for (auto [probe, own] : llvm::zip(parts, latest[worker].at(value)))
-        probe.energy += own.energy / static_cast<double>(samples.size());
-  });
+  for (const auto &[value, boxes] : judgedPartsOf(function)) {
+    Eigen::ArrayXd signals = channelMeasure(value, measure::kSignal);
+    if (signals.size() != std::ssize(boxes))
+      throw Error("the size of an output is not measured", "",
+                  "run npu-calibrate first, with moments");
+    for (auto [box, signal] : llvm::zip(boxes, signals))
+      probes[value].push_back({box, signal});
+  }
   return probes;
 }
 
@@ -128,7 +103,7 @@ Eigen::ArrayXd weightsOf(ArrayRef<SampleSums> samples) {
 
 void measureOn(func::FuncOp function, const Samples &samples, const Progress &progress) {
   Gradients gradients(function);
-  Probes probes = probesOf(function, gradients.interpreter(), samples);
+  Probes probes = probesOf(function);
   std::vector<SampleSums> all(samples.size());
   auto work = [&](int64_t sample, int) {
     std::mt19937 random(sample);
@@ -163,10 +138,7 @@ struct MeasureSensitivity : impl::MeasureSensitivityBase<MeasureSensitivity> {
 
   void runOnOperation() override {
     auto measure = [&] {
-      std::optional<SampleFiles> files;
-      if (!given)
-        files.emplace(SampleFiles::Options{samples.getValue()}, inputPorts(getOperation()));
-      measureOn(getOperation(), files ? *files : *given, progress);
+      measureOn(getOperation(), *PassSamples(given, samples, getOperation()), progress);
     };
     if (failed(reportingErrors(getOperation(), measure)))
       signalPassFailure();
@@ -183,6 +155,12 @@ std::unique_ptr<Pass> createMeasureSensitivity(const Samples &samples, Progress 
   pass->given = &samples;
   pass->progress = std::move(progress);
   return pass;
+}
+
+bool hasSensitivities(func::FuncOp function) {
+  return llvm::any_of(valuesOf(function), [](Value value) {
+    return static_cast<bool>(measureOf(value, measure::kSensitivity));
+  });
 }
 
 std::vector<NoiseSource> noiseSourcesOf(func::FuncOp function) {

@@ -10,6 +10,8 @@ struct NoiseSource {
   double share;
 };
 
+bool hasSensitivities(mlir::func::FuncOp function);
+
 /// The largest first, in a function whose sensitivities are measured.
 std::vector<NoiseSource> noiseSourcesOf(mlir::func::FuncOp function);
 

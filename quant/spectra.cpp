@@ -18,7 +18,7 @@ namespace {
 bool feedsLogarithm(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     auto stage = dyn_cast<PointwiseOp>(user);
-    return stage ? StringRef(stage.getFunction().str()).contains("log(")
+    return stage ? stage.getFunction().calls("log")
                  : isa<ViewOp>(user) && feedsLogarithm(user->getResult(0));
   });
 }

@@ -159,6 +159,10 @@ std::string Formula::str(int index) const {
 
 std::string Formula::str() const { return str(static_cast<int>(terms_.size()) - 1); }
 
+bool Formula::calls(std::string_view function) const {
+  return llvm::any_of(terms_, [&](const Term &term) { return functionName(term) == function; });
+}
+
 int64_t Formula::length() const {
   std::vector<int64_t> lengths;
   for (const Term &term : terms_) {

@@ -35,6 +35,9 @@ public:
   std::optional<std::pair<float, float>> asClamp() const;
   /// The slope and intercept, if the function is a straight line.
   std::optional<std::pair<float, float>> asLine() const;
+  /// Whether any term is this function, and whether the result is.
+  bool calls(std::string_view function) const;
+  bool endsIn(std::string_view function) const { return functionName(terms_.back()) == function; }
   /// How many terms str() spells out.
   int64_t length() const;
 

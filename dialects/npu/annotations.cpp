@@ -85,14 +85,16 @@ void removeAnnotations(Value value) {
     annotate(value, name, nullptr);
 }
 
+DictionaryAttr measuresOf(Value value) { return annotation<DictionaryAttr>(value, kMeasures); }
+
 Tensor measureOf(Value value, StringRef name) {
-  auto measures = annotation<DictionaryAttr>(value, kMeasures);
+  DictionaryAttr measures = measuresOf(value);
   auto elements = measures ? measures.getAs<ElementsAttr>(name) : nullptr;
   return elements ? tensorOf(elements) : Tensor();
 }
 
 void setMeasure(Value value, StringRef name, const Tensor &tensor) {
-  NamedAttrList list(annotation<DictionaryAttr>(value, kMeasures));
+  NamedAttrList list(measuresOf(value));
   tensor ? list.set(name, attributeOf(value.getContext(), tensor)) : list.erase(name);
   annotate(value, kMeasures, list.empty() ? nullptr : list.getDictionary(value.getContext()));
 }

@@ -36,6 +36,8 @@ void fixEncoding(mlir::Value value, const Encoding &encoding);
 /// All but its name.
 void removeAnnotations(mlir::Value value);
 
+/// Null if nothing was measured.
+mlir::DictionaryAttr measuresOf(mlir::Value value);
 /// Absent if it was not measured.
 Tensor measureOf(mlir::Value value, llvm::StringRef name);
 /// An absent tensor removes it.

@@ -1,5 +1,6 @@
 // RUN: %python -c "import numpy; numpy.save(r'%t.npy', [[1, 1, -1]])"
-// RUN: dx-opt %s --npu-measure-sensitivity="samples=%t.npy" | FileCheck %s
+// RUN: dx-opt %s --npu-calibrate="samples=%t.npy moments=true" \
+// RUN:   --npu-measure-sensitivity="samples=%t.npy" | FileCheck %s
 
 !t = tensor<1x3xf32>
 
