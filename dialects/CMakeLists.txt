@@ -1,6 +1,6 @@
 dx_library(dialects
   SOURCES atom/dialect.cpp atom/ops.cpp diagnostics.cpp npu/annotations.cpp npu/builder.cpp npu/dialect.cpp npu/ops.cpp npu/parts.cpp
-          npu/types.cpp npu/verifiers.cpp
+          npu/shuffles.cpp npu/types.cpp npu/verifiers.cpp
   USES dx_targets MLIRFuncDialect MLIRIR MLIRPass MLIRQuantDialect)
 
 # Generates <dialect>/<part>.h.inc and .cpp.inc with mlir-tblgen's -gen-<generator>-decls and -defs.

@@ -1,5 +1,6 @@
 #include "quant/channel_groups.h"
 
+#include "dialects/npu/shuffles.h"
 #include "quant/encodings.h"
 #include "quant/measures.h"
 
@@ -37,6 +38,8 @@ DenseMap<Value, Freedom> freedomsOf(func::FuncOp function) {
   DenseSet<Operation *> sharing = sharingWeights(function);
   DenseMap<Value, Freedom> freedoms;
   auto leftBy = [&](Value value, Operation *user) {
+    if (std::optional<Shuffle> shuffle = Shuffle::around(user))
+      return freedoms.at(shuffle->result);
     if (onlyPicks(user))
       return sourceChannels(user) ? freedoms.at(user->getResult(0)) : Freedom::Nothing;
     if (auto concat = dyn_cast<ConcatOp>(user); concat && joinsOneTensor(concat))
@@ -125,11 +128,10 @@ private:
   }
 
   void follow(Value value) {
-    Operation *op = value.getDefiningOp();
-    Dims sources = sourceChannels(op).value_or(Dims(channelsOf(value), 0));
+    auto [source, picked] = channelSourceOf(value);
     std::vector<unsigned> channels;
-    for (int64_t source : sources)
-      channels.push_back(channels_.at(op->getOperand(0))[source]);
+    for (int64_t channel : picked.value_or(Dims(channelsOf(value), 0)))
+      channels.push_back(channels_.at(source)[channel]);
     channels_[value] = std::move(channels);
   }
 

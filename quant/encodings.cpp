@@ -1,5 +1,6 @@
 #include "quant/encodings.h"
 
+#include "dialects/npu/shuffles.h"
 #include "kernels/real.h"
 #include "runtime/ports.h"
 #include "support/error.h"
@@ -69,10 +70,10 @@ std::optional<npu::Encoding> plannedEncoding(Value value) {
     return choosesEncoding(value) && npu::bitsOf(value) < 32
                ? std::optional(annotatedEncoding(value))
                : std::nullopt;
-  std::optional<npu::Encoding> source = plannedEncoding(op->getOperand(0));
+  auto [picked, channels] = npu::channelSourceOf(value);
+  std::optional<npu::Encoding> source = plannedEncoding(picked);
   if (!source || source->isUniform())
     return source;
-  std::optional<Dims> channels = npu::sourceChannels(op);
   return channels ? std::optional(source->pick(*channels)) : std::nullopt;
 }
 

@@ -1,5 +1,6 @@
 // How each op of `npu` is quantized.
 #include "dialects/npu/models.h"
+#include "dialects/npu/shuffles.h"
 #include "quant/passes.h"
 #include "quant/quantizer.h"
 #include "quant/weights.h"
@@ -186,6 +187,11 @@ template <class Op>
   requires(Op::template hasTrait<ViewOp::Trait>())
 void quantize(Op op, Quantizer &quantizer) {
   Encoding encoding = quantizer.stored(op.getInputMutable());
+  if (std::optional<Shuffle> shuffle = Shuffle::around(op))
+    if (Encoding whole = Encoding::of(shuffle->input); !whole.isUniform())
+      return quantizer.setEncoding(op, shuffle->result == op.getResult()
+                                           ? whole.pick(shuffle->channels)
+                                           : Encoding{whole.storage, {1}, {0}});
   std::optional<Dims> channels = encoding.isUniform() ? std::nullopt : sourceChannels(op);
   quantizer.setEncoding(op, channels ? encoding.pick(*channels)
                                      : quantizer.storedUniformly(op.getInputMutable()));

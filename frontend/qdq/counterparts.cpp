@@ -1,11 +1,19 @@
 #include "frontend/qdq/counterparts.h"
 
 #include "dialects/npu/annotations.h"
+#include "dialects/npu/shuffles.h"
 
 using namespace mlir;
 using namespace dx::npu;
 
 namespace dx::qdq {
+
+/// Whether the value's type says what its integers stand for.
+static bool hasMeaning(Value value) {
+  std::optional<Shuffle> shuffle = Shuffle::around(value.getDefiningOp());
+  return isQuantized(value) &&
+         (!shuffle || shuffle->result == value || Encoding::of(shuffle->input).isUniform());
+}
 
 Counterparts::Counterparts(func::FuncOp integer) : integer_(integer) {
   for (Value value : valuesOf(integer))
@@ -17,7 +25,7 @@ Value Counterparts::valueFor(Value value) const { return byName_.lookup(tensorNa
 
 std::optional<Encoding> Counterparts::encodingOf(Value value) const {
   Value stored = valueFor(value);
-  return stored && isQuantized(stored) ? std::optional(Encoding::of(stored)) : std::nullopt;
+  return stored && hasMeaning(stored) ? std::optional(Encoding::of(stored)) : std::nullopt;
 }
 
 Value Counterparts::operandFor(OpOperand &operand) const {
@@ -32,7 +40,7 @@ Value Counterparts::operandFor(OpOperand &operand) const {
   unsigned index = operand.getOperandNumber();
   auto stage = dyn_cast<RescaleOp>(op);
   Value read = stage && index > 0 ? stage.getAddend() : op->getOperand(index);
-  return read && isQuantized(read) ? read : nullptr;
+  return read && hasMeaning(read) ? read : nullptr;
 }
 
 } // namespace dx::qdq
