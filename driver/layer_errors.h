@@ -24,6 +24,8 @@ private:
     npu::Encoding encoding;
     /// As Masks::sideOf gives it.
     int maskSide;
+    /// As copiedChannelsOf gives them.
+    Dims copied;
   };
 
   void pairValues(mlir::func::FuncOp integer);

@@ -18,7 +18,8 @@ const std::map<std::string, Recipe::Method> &Recipe::methods() {
   static const std::map<std::string, Method> names = {{"ranges", Method::Ranges},
                                                       {"channels", Method::Channels},
                                                       {"rounding", Method::Rounding},
-                                                      {"bias", Method::Bias}};
+                                                      {"bias", Method::Bias},
+                                                      {"copies", Method::Copies}};
   return names;
 }
 

@@ -1,0 +1,69 @@
+"""Copies of noisy channels, and scales that follow a shuffle."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from harness import SAMPLES, floats, sqnr
+from test_layers import assert_all_paired_rightly, layers_of
+from test_precision import decibels
+from test_tables import Tabled
+
+
+def pixels(g):
+    return g.Cast(g.integers(1, 3, 64, 64, high=256, dtype=np.uint8), to=1)
+
+
+def exported_decibels(project):
+    session = onnxruntime.InferenceSession(project.out / "m.qdq.onnx")
+    actual = [session.run(None, project.graph.sample(i))[0] for i in range(SAMPLES)]
+    return sqnr(np.array(actual), np.array([[*it.values()][0] for it in project.expected]))
+
+
+@pytest.fixture(params=["direct", "depthwise"])
+def lopsided(request, g, tmp_path):
+    """The output depends mostly on one of 32 channels. Weights are whole, and so are not rounded."""
+
+    def whole(*shape):
+        return floats(g.random.integers(1, 4, shape))
+
+    x = g.Relu(g.Conv(pixels(g), whole(32, 3, 1, 1) / 256), name="inner")
+    if request.param == "depthwise":
+        x = g.Relu(g.Conv(x, whole(32, 1, 3, 3), group=32, pads=[1] * 4))
+    weights = whole(4, 32, 1, 1)
+    weights[:, 5] = 127
+    g.Conv(x, weights)
+    return Tabled(g, tmp_path)
+
+
+def test_copies_pay_within_the_budget(lopsided):
+    plain = lopsided.compile("--precision", "int8")
+    without = lopsided.compile("--skip_methods", "copies")
+    copied = lopsided.compile("--export_qdq")
+    assert decibels(copied) > decibels(without) + 2
+    assert copied["cycles"] <= 1.1 * plain["cycles"]
+    assert copied["macs"] == plain["macs"]
+    assert exported_decibels(lopsided) == pytest.approx(decibels(copied), abs=1)
+    layers = layers_of(lopsided)
+    assert "inner" in layers
+    assert_all_paired_rightly(layers)
+
+
+def test_a_table_keeps_the_copies(lopsided):
+    lopsided.compile()
+    direct = lopsided.files()
+    lopsided.calibrate()
+    lopsided.from_table()
+    assert lopsided.files() == direct
+
+
+def test_scales_follow_a_shuffle(g, tmp_path):
+    gains = floats(np.logspace(-2, 1, 12))
+    x = g.Conv(pixels(g), g.weights(12, 3, 1, 1) * gains[:, None, None, None])
+    x = g.Transpose(g.Reshape(x, [1, 3, 4, 64, 64]), perm=[0, 2, 1, 3, 4])
+    shuffled = gains.reshape(3, 4).T.reshape(12, 1, 1)
+    g.Conv(g.Reshape(x, [1, 12, 64, 64]), g.weights(4, 12, 1, 1) / shuffled)
+    project = Tabled(g, tmp_path)
+    project.check(flags=["--precision", "int8"])
+    summary = project.compile("--precision", "int8", "--export_qdq")
+    assert exported_decibels(project) == pytest.approx(decibels(summary), abs=1)
+    assert_all_paired_rightly(layers_of(project))
