@@ -88,6 +88,23 @@ struct Sums {
 
 using SampleSums = llvm::MapVector<Value, Sums>;
 
+/// If the tensors of 8 bits leave less noise than this, the outputs are saturated on every sample,
+/// as those of a sure classifier are. The samples that it is unsure of will have a more usual
+/// noise.
+constexpr double kSaturatedNoise = 1e-7;
+constexpr double kUsualNoise = 1e-4;
+
+/// What makes up for saturated outputs, or else 1.
+double boostFor(ArrayRef<SampleSums> samples) {
+  double noise = 0;
+  for (const SampleSums &sample : samples)
+    for (const auto &[value, sums] : sample)
+      if (choosesEncoding(value) && bitsOf(value) == 8)
+        noise += (sums.exposure * (widthsOf(value) / UINT8_MAX).square()).sum() / 12;
+  noise /= static_cast<double>(samples.size());
+  return noise > 0 && noise < kSaturatedNoise ? kUsualNoise / noise : 1;
+}
+
 /// After a softmax or a sigmoid, one sample's gradients may dwarf all the others'. They would then
 /// stand for its luck, so the samples are made to count more alike. Their total stays.
 Eigen::ArrayXd weightsOf(ArrayRef<SampleSums> samples) {
@@ -119,7 +136,7 @@ void measureOn(func::FuncOp function, const Samples &samples, const Progress &pr
     if (progress)
       progress("Weighing noise", sample + 1, samples.size());
   });
-  Eigen::ArrayXd weights = weightsOf(all);
+  Eigen::ArrayXd weights = weightsOf(all) * boostFor(all);
   for (Value value : llvm::make_first_range(all[0])) {
     auto meanOf = [&](Eigen::ArrayXd Sums::*list) {
       Eigen::ArrayXd total = Eigen::ArrayXd::Zero(channelsOf(value));
