@@ -41,7 +41,7 @@ void build(Source &source, const CompileOptions &options, CompileResult &result,
   std::string module = pipeline.bytecode();
   auto [macs, wideMacs] = countMacs(pipeline.function());
 
-  proto::Program program = generate(pipeline, options.target);
+  proto::Program program = generate(pipeline, quantization.backEnd());
   program.set_preprocessing(source.preprocessing());
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);

@@ -7,6 +7,9 @@
 
 namespace dx {
 
+/// Whether the cores share one frame, or each runs its own.
+enum class Optimize : uint8_t { Latency, Throughput };
+
 struct CompileOptions {
   Path model;
   Path outputFolder;
@@ -37,6 +40,7 @@ struct CompileOptions {
   std::function<void(const std::string &)> note = [](const std::string &) {};
   /// Told each doubt about the result.
   std::function<void(const std::string &)> warn = [](const std::string &) {};
+Optimize optimize = Optimize::Latency;
 };
 
 struct CompileResult {

@@ -17,8 +17,8 @@ static double ifItFits(llvm::function_ref<int64_t()> cycles) {
 }
 
 /// Uses up the integer function.
-static int64_t cyclesOn(const std::string &target, Pipeline &integer) {
-  proto::Program program = generate(integer, target);
+static int64_t cyclesOn(const NpuToAtomOptions &backEnd, Pipeline &integer) {
+  proto::Program program = generate(integer, backEnd);
   return timeProgram(program, decode(program)).cycles;
 }
 
@@ -26,20 +26,20 @@ int64_t MixedPrecision::cyclesOf(const Pipeline &real) const {
   // How weights are rounded does not change the time.
   Recipe quick = recipe_;
   quick.skipped.insert(Recipe::Method::Rounding);
-  return cyclesOn(target_, *quantize(real, quick, cache_).integer);
+  return cyclesOn(backEnd_, *quantize(real, quick, cache_).integer);
 }
 
 double MixedPrecision::planCopies(int64_t plain, double allowed) {
   if (!recipe_.uses(Recipe::Method::Copies) || allowed <= 0)
     return 0;
   Pipeline trial(real_);
-  trial.run(createPlanCopies({target_, allowed}));
+  trial.run(createPlanCopies({backEnd_.target, backEnd_.throughput, allowed}));
   if (!hasCopiesPlanned(trial.function()))
     return 0;
   double added = ifItFits([&] { return cyclesOf(trial); }) - static_cast<double>(plain);
   if (added > allowed)
     return 0;
-  real_.run(createPlanCopies({target_, allowed}));
+  real_.run(createPlanCopies({backEnd_.target, backEnd_.throughput, allowed}));
   return added;
 }
 
@@ -56,7 +56,7 @@ int64_t MixedPrecision::promoteWithinBudget() {
   double last = NAN;
   for (int round = 0; round < kMostTrials && asked > 0; ++round) {
     Pipeline trial(real_);
-    trial.run(createPromote({target_, asked}, cache_));
+    trial.run(createPromote({backEnd_.target, backEnd_.throughput, asked}, cache_));
     double added = ifItFits([&] { return cyclesOf(trial); }) - before;
     (added <= allowed ? fits : fails) = asked;
     if (added <= allowed && (added > 0.85 * allowed || added == std::exchange(last, added)))
@@ -67,7 +67,7 @@ int64_t MixedPrecision::promoteWithinBudget() {
     asked = asked > fits && asked < fails ? asked : std::midpoint(fits, fails);
   }
   if (fits > 0)
-    real_.run(createPromote({target_, fits}, cache_));
+    real_.run(createPromote({backEnd_.target, backEnd_.throughput, fits}, cache_));
   return plain;
 }
 
@@ -81,14 +81,14 @@ MixedPrecision::promoteUntilUsable(const SelfCheck &check, double worst, bool ke
   double wanted = 0;
   for (int round = 0; round < kMostTrials && reached < kUsableDb; ++round) {
     wanted += (kUsableDb + margin - reached) * (1 + round);
-    PromoteOptions options{.target = target_, .noiseShare = std::pow(10, -wanted / 10)};
+    PromoteOptions options{.target = backEnd_.target, .throughput = backEnd_.throughput, .noiseShare = std::pow(10, -wanted / 10)};
     Pipeline trial(real_);
     trial.run(createPromote(options, cache_));
     Checked checked;
     auto build = [&] {
       checked.quantized = quantize(trial, recipe_, cache_, {.keepsSettled = keepsSettled});
       Pipeline lowered(*checked.quantized.integer);
-      return cyclesOn(target_, lowered);
+      return cyclesOn(backEnd_, lowered);
     };
     if (!std::isfinite(ifItFits(build)))
       break;

@@ -12,9 +12,9 @@ constexpr double kUsableDb = 15;
 class MixedPrecision {
 public:
   /// `real` is calibrated, and has its sensitivities. The arguments must outlive it.
-  MixedPrecision(Pipeline &real, const Recipe &recipe, const std::string &target,
+  MixedPrecision(Pipeline &real, const Recipe &recipe, const NpuToAtomOptions &backEnd,
                  ScalingCache &cache)
-      : real_(real), recipe_(recipe), target_(target), cache_(cache) {}
+      : real_(real), recipe_(recipe), backEnd_(backEnd), cache_(cache) {}
 
   /// Copies channels and promotes as much as the recipe's budget allows. Gives the cycles without.
   int64_t promoteWithinBudget();
@@ -39,7 +39,7 @@ private:
 
   Pipeline &real_;
   const Recipe &recipe_;
-  const std::string &target_;
+  const NpuToAtomOptions &backEnd_;
   ScalingCache &cache_;
 };
 

@@ -20,7 +20,8 @@ public:
   /// For an export: the float function that it was made from, with its final ranges and biases.
   const Pipeline &settled() const { return *quantized_.settled; }
   const Recipe &recipe() const { return recipe_; }
-  /// Only if that was the goal.
+  const NpuToAtomOptions &backEnd() const { return backEnd_; }
+/// Only if that was the goal.
   CalibrationTable table() const;
 
 private:
@@ -38,6 +39,7 @@ private:
   const CompileOptions &options_;
   CompileResult &result_;
   Recipe recipe_;
+NpuToAtomOptions backEnd_;
   Pipeline real_;
   std::string weightsHash_;
   std::optional<CalibrationTable> given_;

@@ -1,6 +1,6 @@
 #include "driver/stages.h"
 
-#include "codegen/passes.h"
+
 
 namespace dx {
 
@@ -34,11 +34,11 @@ Quantized quantize(const Pipeline &real, const Recipe &recipe, ScalingCache &cac
   return result;
 }
 
-proto::Program generate(Pipeline &pipeline, const std::string &target) {
-  pipeline.run(createNpuToAtom({target}));
-  pipeline.run(createAllocate({target}));
+proto::Program generate(Pipeline &pipeline, const NpuToAtomOptions &backEnd) {
+  pipeline.run(createNpuToAtom(backEnd));
+  pipeline.run(createAllocate({backEnd.target}));
   pipeline.run(createSynchronize());
-  return encodeProgram(pipeline.function(), loadTarget(target));
+  return encodeProgram(pipeline.function(), loadTarget(backEnd.target));
 }
 
 } // namespace dx

@@ -1,6 +1,7 @@
 // From a calibrated function to a program. Trials and the real compilation take the same steps.
 #pragma once
 
+#include "codegen/passes.h"
 #include "driver/pipeline.h"
 #include "driver/recipe.h"
 #include "targets/program.pb.h"
@@ -22,7 +23,7 @@ struct Quantized {
 /// Works on a copy of `real`.
 Quantized quantize(const Pipeline &real, const Recipe &recipe, ScalingCache &cache,
                    Quantized::Options options = {});
-/// `target` is a name or a file. The program lacks what it says of its model.
-proto::Program generate(Pipeline &pipeline, const std::string &target);
+/// The program lacks what it says of its model.
+proto::Program generate(Pipeline &pipeline, const NpuToAtomOptions &backEnd);
 
 } // namespace dx

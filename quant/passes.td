@@ -73,6 +73,7 @@ def PlanCopies : Pass<"npu-plan-copies", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"target", "target", "std::string", "\"m1\"", "A built-in target, or a file">,
+    Option<"throughput", "throughput", "bool", "false", "A frame runs on each core">,
     Option<"cycles", "cycles", "double", "1e30", "The cycles that it shares with npu-promote">];
 }
 
@@ -84,6 +85,7 @@ def Promote : Pass<"npu-promote", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"target", "target", "std::string", "\"m1\"", "A built-in target, or a file">,
+    Option<"throughput", "throughput", "bool", "false", "A frame runs on each core">,
     Option<"cycles", "cycles", "double", "1e30", "The most cycles to add">,
     Option<"noiseShare", "noise-share", "double", "0", "Stop when this share of the noise is left">];
 }

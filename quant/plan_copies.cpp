@@ -44,7 +44,7 @@ ArrayXd shareLeft(const ArrayXd &counts, size_t layer) {
 
 class ChainPlan {
 public:
-  ChainPlan(Chain chain, const Target &target) : chain_(std::move(chain)), target_(&target) {
+  ChainPlan(Chain chain, const CycleEstimate &estimate) : chain_(std::move(chain)), estimate_(&estimate) {
     for (auto [conv, stage] : chain_.layers)
       noise_.push_back(noiseOf(stage));
   }
@@ -92,9 +92,9 @@ private:
     chain_.setChannels(channels);
     double cycles = 0;
     for (auto [conv, stage] : chain_.layers)
-      cycles += estimateCycles(conv, *target_, wide);
+      cycles += estimate_->of(conv, wide);
     for (ConvOp reader : chain_.readers)
-      cycles += estimateCycles(reader, *target_, wide);
+      cycles += estimate_->of(reader, wide);
     chain_.setChannels(noise_[0].size());
     return cycles;
   }
@@ -107,7 +107,7 @@ private:
   }
 
   Chain chain_;
-  const Target *target_;
+  const CycleEstimate *estimate_;
   /// For each layer.
   std::vector<ArrayXd> noise_;
 };
@@ -116,13 +116,13 @@ struct PlanCopies : impl::PlanCopiesBase<PlanCopies> {
   using PlanCopiesBase::PlanCopiesBase;
 
   void plan() {
-    Target npu = loadTarget(target);
+    CycleEstimate estimate(getOperation(), loadTarget(target), throughput);
     double noise = 0;
     for (Value value : valuesOf(getOperation()))
       noise += value.getDefiningOp<ConcatOp>() ? 0 : noiseOf(value).sum();
     std::vector<ChainPlan> plans;
     for (const Chain &chain : chainsOf(getOperation()))
-      plans.emplace_back(chain, npu);
+      plans.emplace_back(chain, estimate);
     std::ranges::stable_sort(plans, std::greater(), &ChainPlan::noise);
     double left = cycles * kMostShare;
     double price = kPrice * noise / std::max<double>(cycles, 1);

@@ -32,8 +32,7 @@ struct Step {
 /// A group's steps, each the best after those before.
 class GroupPlan {
 public:
-  GroupPlan(const ChannelGroup &group, const Target &target, ScalingCache &cache)
-      : group_(group), target_(target), scalings_(cache.of(group, group.bits)) {
+  GroupPlan(const ChannelGroup &group, const CycleEstimate &estimate, ScalingCache &cache) : group_(group), estimate_(estimate), scalings_(cache.of(group, group.bits)) {
     Step values;
     for (const ChannelGroup::Member &member : group.members) {
       addLayersAround(member.value, layers_);
@@ -81,12 +80,12 @@ private:
   double cyclesWith(const DenseSet<Value> &wide) const {
     double cycles = 0;
     for (Operation *layer : layers_)
-      cycles += estimateCycles(layer, target_, wide);
+      cycles += estimate_.of(layer, wide);
     return cycles;
   }
 
   const ChannelGroup &group_;
-  const Target &target_;
+  const CycleEstimate &estimate_;
   std::vector<Scaling> scalings_;
   std::vector<Scaling> wideScalings_;
   llvm::SetVector<Operation *> layers_;
@@ -97,12 +96,12 @@ struct Promote : impl::PromoteBase<Promote> {
   using PromoteBase::PromoteBase;
 
   void promote() {
-    Target npu = loadTarget(target);
+    CycleEstimate estimate(getOperation(), loadTarget(target), throughput);
     std::vector<ChannelGroup> groups = channelGroupsOf(getOperation());
     std::vector<std::vector<Step>> plans(groups.size());
     ScalingCache own;
     parallelFor(std::ssize(groups), [&](int64_t i, int) {
-      plans[i] = GroupPlan(groups[i], npu, shared ? *shared : own).steps();
+      plans[i] = GroupPlan(groups[i], estimate, shared ? *shared : own).steps();
     });
     std::vector<Step> steps;
     for (const std::vector<Step> &plan : plans)
