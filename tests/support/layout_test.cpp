@@ -1,5 +1,6 @@
 // The layout algebra against its laws, and the views that derive from it.
 #include "support/tensor.h"
+#include "support/tilers.h"
 #include "tests/support/helpers.h"
 
 #include "llvm/ADT/Sequence.h"
@@ -99,6 +100,180 @@ TEST(Layout, DivisionRegroupsTheSameElements) {
     EXPECT_EQ(offsetsOf(result->modes()[0]), Dims(llvm::map_range(offsetsOf(tile), layout)));
   });
   EXPECT_GT(divided, 500);
+}
+
+/// The same leaves, with some neighbours nested into one mode.
+Layout nested(const Layout &layout, Random &random) {
+  llvm::SmallVector<Layout, 2> modes = layout.modes();
+  for (size_t i = modes.size() - 1; i > 0; --i)
+    if (random.between(0, 2) == 0) {
+      modes[i - 1] = Layout::tuple({modes[i - 1], modes[i]});
+      modes.erase(modes.begin() + i);
+    }
+  return Layout::tuple(modes);
+}
+
+Dims modeSizes(const Layout &layout) {
+  return Dims(llvm::map_range(layout.modes(), [](const Layout &mode) { return mode.size(); }));
+}
+
+/// Layouts of one or two leaves, for some of the first modes.
+std::vector<Layout> randomTiler(const Layout &layout, Random &random) {
+  std::vector<Layout> tiler(random.between(1, std::ssize(layout.modes())));
+  for (Layout &tile : tiler)
+    tile = random.between(0, 3) == 0 ? Layout({2, 2}, {random.pick({2, 4}), 1})
+                                     : Layout({random.between(1, 4)}, {random.pick({1, 1, 2})});
+  return tiler;
+}
+
+/// The four forms of a divide or a product hold the same modes, of which `count` were split.
+void expectRegrouped(size_t count, const Layout &logical, const Layout &zipped, const Layout &tiled,
+                     const Layout &flat) {
+  llvm::SmallVector<Layout, 2> first;
+  llvm::SmallVector<Layout, 2> second = logical.modes();
+  for (Layout &mode : llvm::MutableArrayRef(second).take_front(count)) {
+    ASSERT_EQ(mode.modes().size(), 2);
+    first.push_back(mode.modes()[0]);
+    mode = mode.modes()[1];
+  }
+  EXPECT_EQ(zipped, Layout::tuple({Layout::tuple(first), Layout::tuple(second)}));
+  EXPECT_EQ(flat, Layout::tuple(llvm::to_vector(llvm::concat<Layout>(first, second))));
+  second.insert(second.begin(), Layout::tuple(first));
+  EXPECT_EQ(tiled, Layout::tuple(second));
+}
+
+TEST(Tilers, CoordinatesAndOffsetsAreInverses) {
+  forEachSeed(300, [](Random &random) {
+    Dims shape = random.shape(random.between(1, 4), 5);
+    Layout layout = nested(transposed(Layout::rowMajor(shape), random.order(shape.size())), random);
+    forEachIndex(modeSizes(layout), [&](const Dims &coordinate) {
+      int64_t offset = crd2idx(coordinate, layout);
+      int64_t index = 0;
+      for (auto [position, size] :
+           llvm::zip(llvm::reverse(coordinate), Dims(llvm::reverse(modeSizes(layout)))))
+        index = index * size + position;
+      EXPECT_EQ(offset, layout(index));
+      EXPECT_EQ(idx2crd(offset, layout), coordinate);
+    });
+  });
+}
+
+TEST(Tilers, DividesSplitEachModeAndRegroup) {
+  std::vector<Layout> example = {Layout({3}, {3}), Layout({2, 4}, {1, 8})};
+  Layout matrix = Layout::tuple({Layout({9}, {59}), Layout({4, 8}, {13, 1})});
+  EXPECT_EQ(zippedDivide(matrix, example).value().str(),
+            "((3,(2,4)),(3,(2,2))):((177,(13,2)),(59,(26,1)))");
+  EXPECT_EQ(zippedDivide(Layout({9}, {1}), example), std::nullopt);
+  int divided = 0;
+  forEachSeed(5000, [&](Random &random) {
+    Layout layout = nested(randomLayout(random), random);
+    std::vector<Layout> tiler = randomTiler(layout, random);
+    std::optional<Layout> result = logicalDivide(layout, tiler);
+    if (!result)
+      return;
+    expectRegrouped(tiler.size(), *result, zippedDivide(layout, tiler).value(),
+                    tiledDivide(layout, tiler).value(), flatDivide(layout, tiler).value());
+    if (result->size() != layout.size())
+      return;
+    ++divided;
+    EXPECT_EQ(sorted(offsetsOf(*result)), sorted(offsetsOf(layout)));
+    for (auto [split, mode, tile] : llvm::zip(result->modes(), layout.modes(), tiler))
+      EXPECT_EQ(offsetsOf(split.modes()[0]), Dims(llvm::map_range(offsetsOf(tile), mode)));
+  });
+  EXPECT_GT(divided, 500);
+}
+
+TEST(Tilers, RepeatsAreDisjointAndFollowThePattern) {
+  EXPECT_EQ(repeat(Layout({2, 2}, {4, 1}), Layout({6}, {1})).value().str(),
+            "((2,2),(2,3)):((4,1),(2,8))");
+  int repeated = 0;
+  forEachSeed(2000, [&](Random &random) {
+    Layout block = randomLayout(random);
+    Layout pattern = randomLayout(random);
+    std::optional<Layout> result = repeat(block, pattern);
+    if (!result || result->size() > 5000)
+      return;
+    ++repeated;
+    EXPECT_EQ(offsetsOf(result->modes()[0]), offsetsOf(block));
+    Layout room = complement(block, int64_t{1} << 40).value();
+    EXPECT_EQ(offsetsOf(result->modes()[1]), Dims(llvm::map_range(offsetsOf(pattern), room)));
+    Dims all = sorted(offsetsOf(*result));
+    EXPECT_EQ(std::ranges::adjacent_find(all), all.end());
+  });
+  EXPECT_GT(repeated, 500);
+}
+
+TEST(Tilers, ProductsRepeatEachModeAndRegroup) {
+  int multiplied = 0;
+  forEachSeed(2000, [&](Random &random) {
+    Layout layout = nested(randomLayout(random), random);
+    std::vector<Layout> tiler = randomTiler(layout, random);
+    std::optional<Layout> result = logicalProduct(layout, tiler);
+    if (!result)
+      return;
+    ++multiplied;
+    for (auto [both, mode, pattern] : llvm::zip(result->modes(), layout.modes(), tiler))
+      EXPECT_EQ(both, repeat(mode, pattern));
+    expectRegrouped(tiler.size(), *result, zippedProduct(layout, tiler).value(),
+                    tiledProduct(layout, tiler).value(), flatProduct(layout, tiler).value());
+  });
+  EXPECT_GT(multiplied, 500);
+}
+
+TEST(Tilers, BlockedCopiesAreNeighboursAndRakedOnesInterleave) {
+  EXPECT_EQ(blockedProduct(Layout({2, 5}, {5, 1}), Layout({3, 4}, {1, 3})).value().str(),
+            "((2,3),(5,4)):((5,10),(1,30))");
+  int multiplied = 0;
+  forEachSeed(1000, [&](Random &random) {
+    Layout block = nested(randomLayout(random), random);
+    Layout pattern = nested(randomLayout(random), random);
+    std::optional<Layout> whole = repeat(block, pattern);
+    if (!whole)
+      return;
+    ++multiplied;
+    Layout blocked = blockedProduct(block, pattern).value();
+    Layout raked = rakedProduct(block, pattern).value();
+    int64_t element = random.between(0, block.size() - 1);
+    int64_t copy = random.between(0, pattern.size() - 1);
+    int64_t offset = crd2idx({element, copy}, *whole);
+    Dims sizes = modeSizes(block);
+    Dims counts = modeSizes(pattern);
+    sizes.resize(blocked.modes().size(), 1);
+    counts.resize(sizes.size(), 1);
+    Dims inBlocked;
+    Dims inRaked;
+    for (auto [size, count] : llvm::zip(sizes, counts)) {
+      inBlocked.push_back(copy % count * size + element % size);
+      inRaked.push_back(element % size * count + copy % count);
+      element /= size;
+      copy /= count;
+    }
+    EXPECT_EQ(crd2idx(inBlocked, blocked), offset);
+    EXPECT_EQ(crd2idx(inRaked, raked), offset);
+  });
+  EXPECT_GT(multiplied, 200);
+}
+
+TEST(Tilers, LocalTilesAndPartitionsCrossAtOneElement) {
+  forEachSeed(1000, [](Random &random) {
+    Layout layout = randomLayout(random);
+    std::vector<Layout> tiler;
+    Dims element;
+    Dims tile;
+    Dims place;
+    for (int64_t size : layout.shape()) {
+      int64_t step = random.between(1, size);
+      tiler.push_back(Layout({step}, {1}));
+      element.push_back(random.between(0, size - 1));
+      tile.push_back(element.back() / step);
+      place.push_back(element.back() % step);
+    }
+    Sublayout one = localTile(layout, tiler, tile).value();
+    Sublayout share = localPartition(layout, tiler, place).value();
+    EXPECT_EQ(one.offset + crd2idx(place, one.layout), layout.offsetOf(element));
+    EXPECT_EQ(share.offset + crd2idx(tile, share.layout), layout.offsetOf(element));
+    EXPECT_EQ(Layout::tuple({one.layout, share.layout}), zippedDivide(layout, tiler));
+  });
 }
 
 TEST(Views, TransposeCropAndBroadcast) {
