@@ -36,7 +36,9 @@ std::vector<Gate> checkLimits(const Limits &limits, const ValidateResult &result
 
   const Performance &run = result.performance;
   atMost("max_cycles", limits.maxCycles,
-         run.hostNodes.empty() ? "cycle count" : "cycle count without the host's time",
+         std::format("cycle count{}{}",
+                     run.frames > 1 ? std::format(" for {} frames", run.frames) : "",
+                     run.hostNodes.empty() ? "" : " without the host's time"),
          static_cast<double>(run.cycles));
   atMost("max_host_ops", limits.maxHostOps, "host op count",
          static_cast<double>(run.hostNodes.size()));

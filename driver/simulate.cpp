@@ -14,16 +14,18 @@ namespace dx {
 
 Performance Performance::of(const proto::Program &program, const Timing &timing) {
   const Target &target = program.target();
+  int64_t frames = framesOf(program);
   auto cycles = static_cast<double>(std::max<int64_t>(timing.cycles, 1));
   auto macs = static_cast<double>(program.macs());
   auto peak =
       static_cast<double>(target.cores() * target.matrix_inputs() * target.matrix_outputs());
   Performance run{.target = target.name(),
                   .randomCalibration = program.random_calibration(),
+                  .frames = frames,
                   .cycles = timing.cycles,
-                  .fps = 1e6 * static_cast<double>(target.clock_mhz()) / cycles,
-                  .macs = program.macs(),
-                  .macUtilization = macs / peak / cycles,
+                  .fps = 1e6 * static_cast<double>(target.clock_mhz() * frames) / cycles,
+                  .macs = program.macs() * frames,
+                  .macUtilization = macs * static_cast<double>(frames) / peak / cycles,
                   .int16MacShare = static_cast<double>(program.int16_macs()) / std::max(macs, 1.0),
                   .dramBytes = timing.dramBytes};
   for (const proto::HostGraph &graph : program.host())
@@ -33,7 +35,7 @@ Performance Performance::of(const proto::Program &program, const Timing &timing)
 
 void Performance::addHostGraph(const proto::HostGraph &graph) {
   llvm::append_range(hostNodes, graph.nodes());
-  hostMacs += graph.macs();
+  hostMacs += graph.macs() * frames;
   ++hostGraphs;
 }
 
@@ -46,6 +48,15 @@ std::unique_ptr<Simulator> loadSimulator(const Path &program) {
 SampleFiles samplesFor(const proto::Program &program, const Path &path, const Path &excluded) {
   return {{.path = path, .preprocessing = program.preprocessing(), .excluded = excluded},
           program.inputs()};
+}
+
+Batch Batch::load(const SampleFiles &samples, int64_t index, int64_t frames) {
+  Batch batch{.first = index * frames};
+  for (int64_t sample : llvm::seq(batch.first, std::min(batch.first + frames, samples.size()))) {
+    batch.names.push_back(samples.name(sample));
+    batch.inputs.push_back(samples.load(sample));
+  }
+  return batch;
 }
 
 /// Each file's results go under its stem, or under its whole name if another file has that stem.
@@ -94,10 +105,11 @@ static std::string encodeResults(const Ports &ports, llvm::ArrayRef<std::vector<
   return encodeNpz(results);
 }
 
-/// Has `run(inputs, worker)` give each sample's outputs, and writes them.
+/// Has `run(batch, worker)` give the outputs of each batch's samples, and writes them.
 static SimulateResult
 runSamples(const SimulateOptions &options, const SampleFiles &samples, const Ports &ports,
-           llvm::function_ref<std::vector<Tensor>(llvm::ArrayRef<Tensor>, int)> run) {
+           int64_t frames,
+           llvm::function_ref<std::vector<Simulator::Tensors>(const Batch &, int)> run) {
   std::vector<Path> paths = resultPaths(samples, options.outputFolder);
   struct Pending {
     std::vector<std::vector<Tensor>> outputs;
@@ -108,10 +120,7 @@ runSamples(const SimulateOptions &options, const SampleFiles &samples, const Por
   std::mutex mutex;
   int64_t done = 0;
   FileWriter writer;
-  parallelFor(samples.size(), [&](int64_t sample, int worker) {
-    std::vector<Tensor> inputs = samples.load(sample);
-    std::vector<Tensor> outputs =
-        concerning(samples.name(sample), [&] { return run(inputs, worker); });
+  auto collect = [&](int64_t sample, std::vector<Tensor> outputs) {
     size_t index = samples.fileOf(sample);
     const SampleFiles::File &file = samples.files()[index];
     std::unique_lock lock(mutex);
@@ -123,6 +132,12 @@ runSamples(const SimulateOptions &options, const SampleFiles &samples, const Por
       return;
     lock.unlock();
     writer.add(paths[index], encodeResults(ports, std::exchange(pending[index].outputs, {})));
+  };
+  parallelFor(ceilDiv(samples.size(), frames), [&](int64_t index, int worker) {
+    Batch batch = Batch::load(samples, index, frames);
+    std::vector<Simulator::Tensors> outputs = run(batch, worker);
+    for (int64_t frame = 0; frame < std::ssize(batch.inputs); ++frame)
+      collect(batch.first + frame, std::move(outputs[frame]));
   });
   writer.commit();
   return {samples.size(), std::ssize(paths)};
@@ -135,8 +150,8 @@ SimulateResult simulate(const SimulateOptions &options) {
   std::generate_n(std::back_inserter(memories), threadCount(), [&] { return Memory(program); });
   SimulateResult result =
       runSamples(options, samplesFor(program, options.input, options.outputFolder),
-                 resultPorts(program), [&](llvm::ArrayRef<Tensor> inputs, int worker) {
-                   return simulator->run(inputs, memories[worker]);
+                 resultPorts(program), framesOf(program), [&](const Batch &batch, int worker) {
+                   return simulator->runFrames(batch.inputs, memories[worker], batch.names);
                  });
   result.performance = Performance::of(program, simulator->timing());
   return result;
@@ -151,8 +166,11 @@ SimulateResult simulateFloat(const SimulateOptions &options) {
     std::vector<Interpreter::Workspace> workspaces(threadCount());
     SimulateResult result = runSamples(
         options, {{.path = options.input, .excluded = options.outputFolder}, interpreter.inputs()},
-        interpreter.outputs(), [&](llvm::ArrayRef<Tensor> inputs, int worker) {
-          return interpreter.run(inputs, workspaces[worker]);
+        interpreter.outputs(), /*frames=*/1, [&](const Batch &batch, int worker) {
+          return concerning(batch.names[0], [&] {
+            return std::vector<Simulator::Tensors>{
+                interpreter.run(batch.inputs[0], workspaces[worker])};
+          });
         });
     for (auto op : pipeline.function().getOps<npu::HostOp>())
       result.performance.addHostGraph(npu::hostGraphOf(op));

@@ -7,7 +7,7 @@
 
 namespace dx {
 
-/// One run of a program, as modelled.
+/// One run of a program, as modelled. Each figure counts all its frames.
 struct Performance {
   std::string target;
   bool randomCalibration = false;
@@ -34,6 +34,15 @@ std::unique_ptr<Simulator> loadSimulator(const Path &program);
 
 /// The samples at `path`, as this program takes them.
 SampleFiles samplesFor(const proto::Program &program, const Path &path, const Path &excluded = {});
+
+/// The samples that share one run of a program. The last batch may have fewer than its frames.
+struct Batch {
+  int64_t first = 0;
+  std::vector<std::string> names;
+  std::vector<Simulator::Tensors> inputs;
+
+  static Batch load(const SampleFiles &samples, int64_t index, int64_t frames);
+};
 
 struct SimulateOptions {
   Path program;

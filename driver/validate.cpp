@@ -9,6 +9,7 @@
 #include "runtime/onnx_session.h"
 #include "support/error.h"
 #include "support/parallel.h"
+#include "targets/program.h"
 
 #include "mlir/Parser/Parser.h"
 
@@ -87,8 +88,14 @@ public:
     std::generate_n(std::back_inserter(workers), threadCount(),
                     [&] { return Worker{Memory(program_)}; });
     parallelForOrdered(
-        samples_.size(), [&](int64_t sample, int worker) { compute(sample, workers[worker]); },
-        [&](int64_t sample, int worker) { collect(sample, workers[worker]); });
+        ceilDiv(samples_.size(), framesOf(program_)),
+        [&](int64_t batch, int worker) {
+          compute(Batch::load(samples_, batch, framesOf(program_)), workers[worker]);
+        },
+        [&](int64_t, int worker) {
+          for (Findings &findings : workers[worker].batch)
+            collect(findings);
+        });
     result_.samples = samples_.size();
 
     auto percent = [&](int64_t count) {
@@ -105,15 +112,20 @@ public:
   }
 
 private:
-  /// A thread's memory, and what it found for its last sample.
-  struct Worker {
-    Memory memory;
+  struct Findings {
+    int64_t sample = 0;
     std::vector<Tensor> simulated;
-    std::vector<Tensor> interpreted;
+    std::optional<std::string> mismatch;
     std::vector<Tensor> reference;
     std::vector<OutputAgreement> outputs;
     std::vector<LayerError> layers;
     DetectionCheck::Found found;
+  };
+
+  /// A thread's memory, and what it found for each sample of its last batch.
+  struct Worker {
+    Memory memory;
+    std::vector<Findings> batch;
   };
 
   /// The part of the model that the program computes. No part gives a `ppu`'s records, so its
@@ -139,32 +151,54 @@ private:
     result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
   }
 
-  void compute(int64_t sample, Worker &worker) const {
-    std::vector<Tensor> inputs = samples_.load(sample);
-    worker.simulated = simulator_->run(inputs, worker.memory);
-    // A new one for each sample, since spare tensors of mixed types pile up in it.
-    Interpreter::Workspace workspace;
-    worker.interpreted = interpreter_.run(inputs, workspace);
-    if (reference_)
-      runReference(inputs, worker);
-    else
-      worker.interpreted = {recordsOf(worker.interpreted[0])};
-    if (detections_)
-      worker.found = detections_->find(sample, worker.reference[0], worker.simulated[0]);
-    if (layers_)
-      worker.layers = layers_->measure(inputs);
+  void compute(const Batch &batch, Worker &worker) const {
+    worker.batch.clear();
+    std::vector<Simulator::Tensors> frames =
+        simulator_->runFrames(batch.inputs, worker.memory, batch.names);
+    for (auto [index, inputs] : llvm::enumerate(batch.inputs)) {
+      Findings findings{batch.first + static_cast<int64_t>(index), frames[index]};
+      Simulator::Tensors expected = interpret(inputs);
+      // Spare frames repeat the samples, so even one sample checks them all.
+      for (size_t frame = index; frame < frames.size() && !findings.mismatch;
+           frame += batch.inputs.size())
+        findings.mismatch = mismatchOf(frames[frame], expected, batch.names[index], frame);
+      if (reference_)
+        runReference(inputs, findings);
+      if (detections_)
+        findings.found =
+            detections_->find(findings.sample, findings.reference[0], findings.simulated[0]);
+      if (layers_)
+        findings.layers = layers_->measure(inputs);
+      worker.batch.push_back(std::move(findings));
+    }
   }
 
-  void runReference(ArrayRef<Tensor> inputs, Worker &worker) const {
+  Simulator::Tensors interpret(ArrayRef<Tensor> inputs) const {
+    // A new one for each sample, since spare tensors of mixed types pile up in it.
+    Interpreter::Workspace workspace;
+    Simulator::Tensors outputs = interpreter_.run(inputs, workspace);
+    return program_.ppu() ? Simulator::Tensors{recordsOf(outputs[0])} : outputs;
+  }
+
+  std::optional<std::string> mismatchOf(ArrayRef<Tensor> simulated, ArrayRef<Tensor> interpreted,
+                                        const std::string &sample, size_t frame) const {
+    for (auto [port, actual, expected] : llvm::zip(program_.outputs(), simulated, interpreted))
+      if (actual.bytes() != expected.bytes())
+        return std::format("output '{}' of sample '{}'{}", port.name(), sample,
+                           framesOf(program_) > 1 ? std::format(", in frame {}", frame) : "");
+    return std::nullopt;
+  }
+
+  void runReference(ArrayRef<Tensor> inputs, Findings &findings) const {
     std::vector<NamedTensor> feeds;
     for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
       feeds.push_back({port.name(), input});
-    worker.reference = concerning(options_.model.string(), [&] {
+    findings.reference = concerning(options_.model.string(), [&] {
       return reference_->run(feeds, namesOf(program_.outputs()));
     });
-    worker.outputs = blankOutputs_;
+    findings.outputs = blankOutputs_;
     for (auto [port, simulated, reference, output] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.reference, worker.outputs)) {
+         llvm::zip(program_.outputs(), findings.simulated, findings.reference, findings.outputs)) {
       if (reference.shape() != simulated.shape() && !hasOpenShape(port))
         throw Error(std::format("'{}' is not the model of this program", options_.model.string()),
                     std::format("its output '{}' is {}, and the program's is {}", port.name(),
@@ -175,41 +209,39 @@ private:
   }
 
   /// Runs in the order of the samples, so that no sum depends on the threads.
-  void collect(int64_t sample, Worker &worker) {
-    for (auto [port, simulated, interpreted] :
-         llvm::zip(program_.outputs(), worker.simulated, worker.interpreted))
-      if (!result_.mismatch && simulated.bytes() != interpreted.bytes())
-        result_.mismatch =
-            std::format("output '{}' of sample '{}'", port.name(), samples_.name(sample));
-    for (auto [total, output] : llvm::zip(result_.outputs, worker.outputs)) {
+  void collect(Findings &findings) {
+    int64_t sample = findings.sample;
+    if (!result_.mismatch)
+      result_.mismatch = findings.mismatch;
+    for (auto [total, output] : llvm::zip(result_.outputs, findings.outputs)) {
       addSums(total.whole, output.whole);
       for (auto [sum, part] : llvm::zip(total.parts, output.parts))
         addSums(sum, part);
     }
-    for (auto [total, layer] : llvm::zip(result_.layers, worker.layers))
+    for (auto [total, layer] : llvm::zip(result_.layers, findings.layers))
       addSums(total, layer);
     if (sample == 0)
-      result_.layers = worker.layers;
+      result_.layers = findings.layers;
 
-    const Agreement *worst = worstOrNan(worker.outputs);
+    const Agreement *worst = worstOrNan(findings.outputs);
     if (worst && (!result_.worstSample || rankOf(*worst) < rankOf(result_.worstSample->output)))
       result_.worstSample = {samples_.name(sample), *worst};
     if (detections_)
-      detections_->add(sample, std::move(worker.found), worst ? rankOf(*worst) : HUGE_VAL);
+      detections_->add(sample, std::move(findings.found), worst ? rankOf(*worst) : HUGE_VAL);
     if (!labels_.empty())
-      countHits(sample, worker);
+      countHits(sample, findings);
     if (options_.progress)
       options_.progress("Validating", sample + 1, samples_.size());
   }
 
-  void countHits(int64_t sample, const Worker &worker) {
-    if (labels_[sample] < 0 || labels_[sample] >= worker.simulated[0].size())
+  void countHits(int64_t sample, const Findings &findings) {
+    if (labels_[sample] < 0 || labels_[sample] >= findings.simulated[0].size())
       throw Error(
           std::format("sample '{}' has the label {}", samples_.name(sample), labels_[sample]),
-          std::format("the model has {} classes", worker.simulated[0].size()),
+          std::format("the model has {} classes", findings.simulated[0].size()),
           "number the classes from 0");
-    floatHits_ += predictedClass(worker.reference[0]) == labels_[sample] ? 1 : 0;
-    integerHits_ += predictedClass(worker.simulated[0]) == labels_[sample] ? 1 : 0;
+    floatHits_ += predictedClass(findings.reference[0]) == labels_[sample] ? 1 : 0;
+    integerHits_ += predictedClass(findings.simulated[0]) == labels_[sample] ? 1 : 0;
   }
 
   const ValidateOptions &options_;

@@ -2,15 +2,16 @@
 
 #include "runtime/ports.h"
 #include "targets/command.h"
+#include "targets/program.h"
 
 #include "llvm/ADT/BitVector.h"
 
 namespace dx {
 
-/// The bytes in DRAM of one of a program's inputs or outputs.
-inline Operand operandOf(const proto::Port &port) {
+/// The bytes in DRAM of one frame of an input or an output.
+inline Operand operandOf(const proto::Port &port, int64_t frame) {
   return {.type = storageOf(port),
-          .address = port.address(),
+          .address = port.address() + frame * port.frame_stride(),
           .layout = Layout::rowMajor(storedShapeOf(port))};
 }
 
@@ -22,7 +23,8 @@ inline auto inDram(const Ports &ports) {
 /// A set of the bytes that a program can write: its SRAMs, and its DRAM past the constants.
 class ByteSet {
 public:
-  explicit ByteSet(const proto::Program &program) : constants_(std::ssize(program.constants())) {
+  explicit ByteSet(const proto::Program &program)
+      : constants_(std::ssize(program.constants())), frames_(framesOf(program)) {
     for (int core = 0; core < program.target().cores(); ++core)
       memories_.at(core).resize(program.target().sram_bytes());
     memories_[kDram].resize(program.dram_bytes() - constants_);
@@ -33,7 +35,8 @@ public:
   }
   void insert(const Ports &ports) {
     for (const proto::Port &port : inDram(ports))
-      insert(operandOf(port));
+      for (int64_t frame = 0; frame < frames_; ++frame)
+        insert(operandOf(port, frame));
   }
   void erase(const Operand &operand) {
     forEachRun(operand, [](auto &bits, unsigned begin, unsigned end) { bits.reset(begin, end); });
@@ -68,6 +71,7 @@ private:
   }
 
   int64_t constants_;
+  int64_t frames_;
   std::array<llvm::BitVector, kDram + 1> memories_;
 };
 

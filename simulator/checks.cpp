@@ -9,6 +9,8 @@
 namespace dx {
 namespace {
 
+constexpr int64_t kMostFrames = 256;
+
 std::string describePlace(const Access &access) {
   return std::format("bytes {:#x} to {:#x} of {}", access.address, access.end() - 1,
                      access.memory == kDram ? "DRAM"
@@ -102,22 +104,44 @@ private:
 
 } // namespace
 
+/// Such as "'x'", or "'x' (frame 2)" in a program of several.
+static std::string describeFrame(const proto::Program &program, const proto::Port &port,
+                                 int64_t frame) {
+  return framesOf(program) == 1 ? std::format("'{}'", port.name())
+                                : std::format("'{}' (frame {})", port.name(), frame);
+}
+
+static void checkFrames(const proto::Program &program, const proto::Port &port) {
+  int64_t bytes = product(portShape(port)) * bytesOf(storageOf(port));
+  if (framesOf(program) > 1 &&
+      (port.frame_stride() < bytes || port.frame_stride() > program.dram_bytes()))
+    throw Error(std::format("the program's description of '{}' is damaged", port.name()),
+                std::format("its frames have {} bytes each and lie {} apart, in {} bytes of DRAM",
+                            bytes, port.frame_stride(), program.dram_bytes()));
+  for (int64_t frame = 0; frame < framesOf(program); ++frame) {
+    Operand operand = operandOf(port, frame);
+    operand.slot = Slot::Output;
+    if (std::optional<std::string> fault = rangeFault(program, operand))
+      throw Error("access out of range by " + describeFrame(program, port, frame), "it " + *fault);
+    if (operand.address % bytesOf(operand.type) != 0)
+      throw Error(describeFrame(program, port, frame) + " is not aligned to its elements");
+  }
+}
+
 static void checkPortRanges(const proto::Program &program) {
   if (program.dram_bytes() > program.target().dram_bytes() ||
       std::cmp_less(program.dram_bytes(), program.constants().size()))
     throw Error(std::format("access out of range: the program asks for {} bytes of DRAM",
                             program.dram_bytes()));
+  if (program.frames() < 0 || program.frames() > kMostFrames)
+    throw Error(
+        "the program is damaged",
+        std::format("it has {} frames, and a run has from 1 to {}", program.frames(), kMostFrames));
   for (const Phase &phase : phasesOf(program, {}, {}))
     for (const proto::Port &port : llvm::concat<const proto::Port>(phase.written, phase.read)) {
       checkPort(port);
-      if (port.on_host())
-        continue;
-      Operand operand = operandOf(port);
-      operand.slot = Slot::Output;
-      if (std::optional<std::string> fault = rangeFault(program, operand))
-        throw Error(std::format("access out of range by '{}'", port.name()), "it " + *fault);
-      if (port.address() % bytesOf(operand.type) != 0)
-        throw Error(std::format("'{}' is not aligned to its elements", port.name()));
+      if (!port.on_host())
+        checkFrames(program, port);
     }
 }
 
@@ -184,9 +208,10 @@ void checkInitialised(const proto::Program &program, llvm::ArrayRef<Instruction>
         written.insert(*output);
     }
     for (const proto::Port &output : inDram(phase.read))
-      if (!written.containsAll(operandOf(output)))
-        throw Error(
-            std::format("read of unwritten memory by the host, in output '{}'", output.name()));
+      for (int64_t frame = 0; frame < framesOf(program); ++frame)
+        if (!written.containsAll(operandOf(output, frame)))
+          throw Error("read of unwritten memory by the host, in output " +
+                      describeFrame(program, output, frame));
   }
 }
 

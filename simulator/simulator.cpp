@@ -21,34 +21,68 @@ Simulator::Simulator(proto::Program program)
     hostGraphs_.emplace_back(graph);
 }
 
-std::vector<Tensor> Simulator::run(llvm::ArrayRef<Tensor> inputs, const Memory &memory) const {
-  if (std::ssize(inputs) != program_.inputs_size())
-    throw Error(
-        std::format("the program takes {} inputs, not {}", program_.inputs_size(), inputs.size()));
+struct Simulator::Frame {
+  int64_t number;
+  /// What the host has just read, or is about to write.
+  Tensors tensors;
   std::map<std::string, Tensor> onHost;
-  std::vector<Tensor> tensors = inputs;
-  for (auto [index, phase] : llvm::enumerate(phases_)) {
-    if (index > 0)
-      tensors = hostGraphs_[index - 1].run(tensors);
-    for (auto [port, tensor] : llvm::zip(phase.written, tensors)) {
-      if (port.on_host() || index == 0)
-        onHost[port.name()] = tensor;
-      if (!port.on_host())
-        store(port, tensor, memory.view(operandOf(port)));
-    }
-    for (const Step &step : steps_[index])
-      step(memory);
-    tensors.clear();
-    for (const proto::Port &port : phase.read) {
-      if (port.on_host() && !onHost.contains(port.name()))
-        throw Error(std::format("nothing in the program gives '{}'", port.name()));
-      tensors.push_back(
-          load(port, port.on_host() ? onHost[port.name()] : memory.view(operandOf(port))));
-    }
+};
+
+void Simulator::startPhase(size_t phase, Frame &frame, const Memory &memory) const {
+  if (phase > 0)
+    frame.tensors = hostGraphs_[phase - 1].run(frame.tensors);
+  else if (std::ssize(frame.tensors) != program_.inputs_size())
+    throw Error(std::format("the program takes {} inputs, not {}", program_.inputs_size(),
+                            frame.tensors.size()));
+  for (auto [port, tensor] : llvm::zip(phases_[phase].written, frame.tensors)) {
+    if (port.on_host() || phase == 0)
+      frame.onHost[port.name()] = tensor;
+    if (!port.on_host())
+      store(port, tensor, memory.view(operandOf(port, frame.number)));
   }
-  if (program_.ppu())
-    return {recordsOf(tensors.at(0))};
-  return tensors;
+}
+
+void Simulator::endPhase(size_t phase, Frame &frame, const Memory &memory) const {
+  frame.tensors.clear();
+  for (const proto::Port &port : phases_[phase].read) {
+    if (port.on_host() && !frame.onHost.contains(port.name()))
+      throw Error(std::format("nothing in the program gives '{}'", port.name()));
+    frame.tensors.push_back(load(port, port.on_host()
+                                           ? frame.onHost[port.name()]
+                                           : memory.view(operandOf(port, frame.number))));
+  }
+  if (program_.ppu() && phase + 1 == phases_.size())
+    frame.tensors = {recordsOf(frame.tensors.at(0))};
+}
+
+std::vector<Simulator::Tensors> Simulator::runFrames(llvm::ArrayRef<Tensors> samples,
+                                                     const Memory &memory,
+                                                     llvm::ArrayRef<std::string> names) const {
+  if (samples.empty() || std::ssize(samples) > framesOf(program_))
+    throw Error(std::format("a run of the program takes from 1 to {} samples, not {}",
+                            framesOf(program_), samples.size()));
+  std::vector<Frame> frames;
+  frames.reserve(framesOf(program_));
+  for (int64_t number = 0; number < framesOf(program_); ++number)
+    frames.push_back({number, samples[number % samples.size()]});
+  auto forEachFrame = [&](llvm::function_ref<void(Frame &)> work) {
+    for (Frame &frame : frames) {
+      if (names.empty())
+        work(frame);
+      else
+        concerning(names[frame.number % names.size()], [&] { work(frame); });
+    }
+  };
+  for (size_t phase = 0; phase < phases_.size(); ++phase) {
+    forEachFrame([&](Frame &frame) { startPhase(phase, frame, memory); });
+    for (const Step &step : steps_[phase])
+      step(memory);
+    forEachFrame([&](Frame &frame) { endPhase(phase, frame, memory); });
+  }
+  std::vector<Tensors> outputs;
+  llvm::append_range(
+      outputs, llvm::map_range(frames, [](Frame &frame) { return std::move(frame.tensors); }));
+  return outputs;
 }
 
 } // namespace dx

@@ -6,7 +6,12 @@
 namespace dx {
 
 /// Each version so far only adds to the one before, so older files are read as they are.
-constexpr uint32_t kProgramFormatVersion = 2;
+constexpr uint32_t kProgramFormatVersion = 3;
+
+/// How many samples one run computes.
+inline int64_t framesOf(const proto::Program &program) {
+  return program.frames() == 0 ? 1 : program.frames();
+}
 
 /// Reads a .npu file, and refuses one that is damaged or of a later format version.
 proto::Program readProgram(const Path &path);

@@ -41,8 +41,10 @@ std::string storageText(const proto::Port &port) {
   std::string scales = port.scale_size() == 1 ? std::format("scale {:.6g}, zero point {}",
                                                             port.scale(0), port.zero_point(0))
                                               : "a scale for each channel";
-  return std::format("{}{} at {:#x}, {}", nameOf(storageOf(port)),
-                     port.channels_last() ? " channels last" : "", port.address(), scales);
+  std::string frames =
+      port.frame_stride() == 0 ? "" : std::format(" + {:#x} a frame", port.frame_stride());
+  return std::format("{}{} at {:#x}{}, {}", nameOf(storageOf(port)),
+                     port.channels_last() ? " channels last" : "", port.address(), frames, scales);
 }
 
 void addPorts(Report &report, const char *label, const char *key, const Ports &ports) {
@@ -57,6 +59,7 @@ void addPorts(Report &report, const char *label, const char *key, const Ports &p
                                 {"storage", nameOf(storageOf(port))},
                                 {"channels_last", port.channels_last()},
                                 {"address", port.address()},
+                                {"frame_stride", port.frame_stride()},
                                 {"scale", port.scale()},
                                 {"zero_point", port.zero_point()},
                                 {"offset", port.offset()}});
@@ -83,9 +86,10 @@ void addLine(Report &report, const char *label, const std::string &text) {
 
 void addPerformance(Report &report, const Performance &run) {
   addLine(report, "Time",
-          std::format("{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
-                      plain(run.target), run.fps,
-                      run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
+          std::format(
+              "{}{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
+              run.frames > 1 ? " for " + counted(run.frames, "frame") : "", plain(run.target),
+              run.fps, run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
   addLine(report, "Work",
           std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
                       static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,

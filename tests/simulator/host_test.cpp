@@ -67,6 +67,19 @@ TEST(Host, ValuesPassThroughEachGraph) {
             (Values{110, 111, 112, 113}));
 }
 
+TEST(Host, GraphRunsForEachFrame) {
+  // Two frames lie side by side, so that one command moves both.
+  auto moving = [](int64_t from, int64_t to) -> Commands {
+    return {fetch(from, 0, 8).signal(0), deliver(0, 8, to).wait(0)};
+  };
+  proto::Program program = inPhases({moving(kInput, kToHost), moving(kFromHost, kOutput)});
+  setFrames(program, 2, 4);
+  EXPECT_EQ(runFrames(program, {{1, 2, 3, 4}, {5, 6, 7, 8}}),
+            (std::vector<Values>{{-1, -2, -3, -4}, {-5, -6, -7, -8}}));
+  program.mutable_host(0)->mutable_outputs(0)->clear_frame_stride();
+  EXPECT_ERROR(run(program), "description of 'b' is damaged");
+}
+
 TEST(Host, TimesOfPhasesAddUp) {
   EXPECT_EQ(timingOf(inPhases({{nop(Vector)}}, "tiny")).cycles, 43 + 16);
   EXPECT_EQ(timingOf(inPhases({{nop(Matrix)}}, "tiny")).cycles, 43 + 32);

@@ -60,4 +60,29 @@ inline Values run(proto::Program program, const Values &input = {1, 2, 3, 4}) {
   return Simulator(std::move(program)).run({Tensor::of<int32_t>(input)})[0].toVector<int32_t>();
 }
 
+/// Gives all ports, the host graphs' too, one stride.
+inline void setFrames(proto::Program &program, int64_t frames, int64_t stride) {
+  program.set_frames(frames);
+  std::vector<Ports *> lists = {program.mutable_inputs(), program.mutable_outputs()};
+  for (proto::HostGraph &graph : *program.mutable_host())
+    lists.insert(lists.end(), {graph.mutable_inputs(), graph.mutable_outputs()});
+  for (Ports *ports : lists)
+    for (proto::Port &port : *ports)
+      port.set_frame_stride(stride);
+}
+
+/// The output of each frame.
+inline std::vector<Values> runFrames(const proto::Program &program,
+                                     const std::vector<Values> &inputs,
+                                     llvm::ArrayRef<std::string> names = {}) {
+  std::vector<Simulator::Tensors> samples(inputs.size());
+  for (auto [sample, input] : llvm::zip(samples, inputs))
+    sample = {Tensor::of<int32_t>(input)};
+  std::vector<Values> outputs;
+  for (const Simulator::Tensors &frame :
+       Simulator(program).runFrames(samples, Memory(program), names))
+    outputs.push_back(frame[0].toVector<int32_t>());
+  return outputs;
+}
+
 } // namespace dx

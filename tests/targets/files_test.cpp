@@ -102,9 +102,9 @@ TEST(ProgramFiles, RefusesOtherVersionsAndOtherFiles) {
   TemporaryFolder folder;
   proto::Program program = smallProgram();
   serializeProgram(program);
-  program.set_format_version(3);
+  program.set_format_version(4);
   EXPECT_ERROR(readProgram(folder.write("new.npu", program.SerializeAsString())),
-               "it has format version 3, and this dx_com reads up to version 2");
+               "it has format version 4, and this dx_com reads up to version 3");
   program.clear_format_version();
   EXPECT_ERROR(readProgram(folder.write("none.npu", program.SerializeAsString())), "version 0");
   EXPECT_ERROR(readProgram(folder.write("text.npu", "hello")), "not a .npu file");
