@@ -40,7 +40,7 @@ struct CompileOptions {
   std::function<void(const std::string &)> note = [](const std::string &) {};
   /// Told each doubt about the result.
   std::function<void(const std::string &)> warn = [](const std::string &) {};
-Optimize optimize = Optimize::Latency;
+  Optimize optimize = Optimize::Latency;
 };
 
 struct CompileResult {

@@ -81,7 +81,9 @@ MixedPrecision::promoteUntilUsable(const SelfCheck &check, double worst, bool ke
   double wanted = 0;
   for (int round = 0; round < kMostTrials && reached < kUsableDb; ++round) {
     wanted += (kUsableDb + margin - reached) * (1 + round);
-    PromoteOptions options{.target = backEnd_.target, .throughput = backEnd_.throughput, .noiseShare = std::pow(10, -wanted / 10)};
+    PromoteOptions options{.target = backEnd_.target,
+                           .throughput = backEnd_.throughput,
+                           .noiseShare = std::pow(10, -wanted / 10)};
     Pipeline trial(real_);
     trial.run(createPromote(options, cache_));
     Checked checked;

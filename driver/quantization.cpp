@@ -33,7 +33,8 @@ static Recipe recipeFor(const CompileOptions &options) {
 
 Quantization::Quantization(Source &source, const CompileOptions &options, CompileResult &result,
                            Goal goal)
-    : source_(source), options_(options), result_(result), recipe_(recipeFor(options)), backEnd_{options.target, options.optimize == Optimize::Throughput, options.optLevel == 0},
+    : source_(source), options_(options), result_(result), recipe_(recipeFor(options)),
+      backEnd_{options.target, options.optimize == Optimize::Throughput, options.optLevel == 0},
       real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
             options.dumpFolder) {
   if (goal == Goal::Table || !options.table.empty())
@@ -78,7 +79,7 @@ void Quantization::readTable() {
                             options_.table.string()),
                 "", "give those flags to 'dx_com calibrate', or edit the table's bits");
   recipe_ = recipe;
-backEnd_.greedy = made.greedy_schedule();
+  backEnd_.greedy = made.greedy_schedule();
   result_.method = made.method();
   result_.samples = made.samples();
   result_.randomCalibration = made.random_calibration();
@@ -144,8 +145,7 @@ void Quantization::calibrate() {
   if (promotes_ || (recipe_.uses(Method::Channels) && !options_.randomCalibration))
     measureSensitivity(real_);
   if (promotes_)
-    result_.plainCycles =
-        MixedPrecision(real_, recipe_, backEnd_, cache_).promoteWithinBudget();
+    result_.plainCycles = MixedPrecision(real_, recipe_, backEnd_, cache_).promoteWithinBudget();
 }
 
 void Quantization::measureSensitivity(Pipeline &pipeline) const {
@@ -215,7 +215,7 @@ CalibrationTable Quantization::table() const {
   made.set_method(result_.method);
   made.set_random_calibration(result_.randomCalibration);
   made.set_greedy_schedule(backEnd_.greedy);
-made.set_loose_bounds(!source_.hasSamples());
+  made.set_loose_bounds(!source_.hasSamples());
   made.set_preprocessing(source_.preprocessing());
   made.set_from_images(source_.hasImages());
   made.set_precision(nameIn(Recipe::precisions(), recipe_.precision.value_or(Precision::Auto)));

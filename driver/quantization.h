@@ -21,7 +21,7 @@ public:
   const Pipeline &settled() const { return *quantized_.settled; }
   const Recipe &recipe() const { return recipe_; }
   const NpuToAtomOptions &backEnd() const { return backEnd_; }
-/// Only if that was the goal.
+  /// Only if that was the goal.
   CalibrationTable table() const;
 
 private:
@@ -39,7 +39,7 @@ private:
   const CompileOptions &options_;
   CompileResult &result_;
   Recipe recipe_;
-NpuToAtomOptions backEnd_;
+  NpuToAtomOptions backEnd_;
   Pipeline real_;
   std::string weightsHash_;
   std::optional<CalibrationTable> given_;

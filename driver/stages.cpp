@@ -1,7 +1,5 @@
 #include "driver/stages.h"
 
-
-
 namespace dx {
 
 /// Fixes every range, and rounds the weights. The function stays float.

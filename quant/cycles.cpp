@@ -66,7 +66,8 @@ CycleEstimate::CycleEstimate(func::FuncOp function, Target target, bool throughp
       frames_(static_cast<double>(target_.cores()) / cores_) {
   // From the end back, find where the loading that is left most exceeds the work that is left.
   double excess = 0;
-  double most = static_cast<double>(target_.sram_bytes()) / static_cast<double>(target_.dram_bytes_per_cycle()) / 2;
+  double most = static_cast<double>(target_.sram_bytes()) /
+                static_cast<double>(target_.dram_bytes_per_cycle()) / 2;
   SmallVector<Operation *> passed;
   for (Operation &op : llvm::reverse(function.front())) {
     if (!isa<ConvOp, MatMulOp>(op))
@@ -82,8 +83,12 @@ CycleEstimate::CycleEstimate(func::FuncOp function, Target target, bool throughp
 }
 
 CycleEstimate::Demand CycleEstimate::demandOf(Operation *layer, const DenseSet<Value> &wide) const {
-  auto width = [&](Value value) { return wide.contains(originOf(value)) ? 2.0 : bitsOf(originOf(value)) / 8.0; };
-  auto bytes = [&](Value value) { return static_cast<double>(product(shapeOf(value))) * width(value); };
+  auto width = [&](Value value) {
+    return wide.contains(originOf(value)) ? 2.0 : bitsOf(originOf(value)) / 8.0;
+  };
+  auto bytes = [&](Value value) {
+    return static_cast<double>(product(shapeOf(value))) * width(value);
+  };
   Operation *stage = isAccumulator(layer->getResult(0)) ? *layer->user_begin() : layer;
   SmallVector<Value> streams = {stage->getResult(0)};
   llvm::append_range(streams, layer->getOperands());
@@ -94,7 +99,8 @@ CycleEstimate::Demand CycleEstimate::demandOf(Operation *layer, const DenseSet<V
   auto lanes = static_cast<double>(target_.vector_lanes());
   Demand demand{};
   for (Value stream : streams) {
-    bool inDram = comesFromHost(stream) || bytes(stream) > cores_ * static_cast<double>(target_.sram_bytes());
+    bool inDram =
+        comesFromHost(stream) || bytes(stream) > cores_ * static_cast<double>(target_.sram_bytes());
     if (stream.getDefiningOp<ConstantOp>())
       demand.weights += bytes(stream) / rate;
     else if (inDram)
@@ -102,7 +108,8 @@ CycleEstimate::Demand CycleEstimate::demandOf(Operation *layer, const DenseSet<V
     demand.work = std::max(demand.work, bytes(stream) / lanes);
   }
   if (isa<ConvOp, MatMulOp>(layer))
-    demand.work = matrixCycles(layer, target_) * width(layer->getOperand(0)) * width(layer->getOperand(1));
+    demand.work =
+        matrixCycles(layer, target_) * width(layer->getOperand(0)) * width(layer->getOperand(1));
   else if (auto pool = dyn_cast<PoolOp>(layer))
     demand.work = bytes(pool) * static_cast<double>(pool.getWindow().taps()) / lanes;
   demand.work /= cores_;
@@ -116,7 +123,8 @@ double CycleEstimate::of(Operation *layer, const DenseSet<Value> &wide) const {
   Demand demand = demandOf(layer, wide);
   if (starved_.contains(layer))
     return hidden * demand.work + demand.weights + demand.traffic;
-  return (isa<ConvOp, MatMulOp>(layer) ? 1 : beside) * demand.work + hidden * demand.weights + beside * demand.traffic;
+  return (isa<ConvOp, MatMulOp>(layer) ? 1 : beside) * demand.work + hidden * demand.weights +
+         beside * demand.traffic;
 }
 
 } // namespace dx

@@ -44,7 +44,8 @@ ArrayXd shareLeft(const ArrayXd &counts, size_t layer) {
 
 class ChainPlan {
 public:
-  ChainPlan(Chain chain, const CycleEstimate &estimate) : chain_(std::move(chain)), estimate_(&estimate) {
+  ChainPlan(Chain chain, const CycleEstimate &estimate)
+      : chain_(std::move(chain)), estimate_(&estimate) {
     for (auto [conv, stage] : chain_.layers)
       noise_.push_back(noiseOf(stage));
   }

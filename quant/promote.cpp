@@ -32,7 +32,8 @@ struct Step {
 /// A group's steps, each the best after those before.
 class GroupPlan {
 public:
-  GroupPlan(const ChannelGroup &group, const CycleEstimate &estimate, ScalingCache &cache) : group_(group), estimate_(estimate), scalings_(cache.of(group, group.bits)) {
+  GroupPlan(const ChannelGroup &group, const CycleEstimate &estimate, ScalingCache &cache)
+      : group_(group), estimate_(estimate), scalings_(cache.of(group, group.bits)) {
     Step values;
     for (const ChannelGroup::Member &member : group.members) {
       addLayersAround(member.value, layers_);

@@ -26,8 +26,17 @@ static void addMemory(func::FuncOp function, proto::Program &program) {
   program.set_dram_bytes(end);
 }
 
-static int64_t addressOf(Value view) {
-  return view.getDefiningOp<atom::ViewOp>().asOperand(Slot::Input).address;
+static int64_t framesOf(func::FuncOp function) {
+  auto frames = function->getAttrOfType<IntegerAttr>(atom::kFrames);
+  return frames ? frames.getInt() : 1;
+}
+
+static void place(proto::Port &port, Value value) {
+  auto view = value.getDefiningOp<atom::ViewOp>();
+  port.set_address(view.asOperand(Slot::Input).address);
+  auto buffer = view.getBuffer().getDefiningOp<atom::AllocOp>();
+  if (int64_t frames = framesOf(view->getParentOfType<func::FuncOp>()); frames > 1 && buffer)
+    port.set_frame_stride(static_cast<int64_t>(buffer.getBytes()) / frames);
 }
 
 static proto::HostGraph placedGraph(atom::HostOp op) {
@@ -38,7 +47,7 @@ static proto::HostGraph placedGraph(atom::HostOp op) {
   for (proto::Port &port :
        llvm::concat<proto::Port>(*graph.mutable_inputs(), *graph.mutable_outputs()))
     if (!port.on_host())
-      port.set_address(addressOf(*view++));
+      place(port, *view++);
   return graph;
 }
 
@@ -48,7 +57,7 @@ static void addPorts(func::FuncOp function,
   for (Op op : function.getOps<Op>()) {
     proto::Port port = npu::portOf(op.getTensor(), op.getPort());
     if (op.getView())
-      port.set_address(addressOf(op.getView()));
+      place(port, op.getView());
     ports.Add(std::move(port));
   }
 }
@@ -56,6 +65,7 @@ static void addPorts(func::FuncOp function,
 proto::Program encodeProgram(func::FuncOp function, const Target &target) {
   proto::Program program;
   *program.mutable_target() = target;
+  program.set_frames(framesOf(function));
   addMemory(function, program);
   addPorts<atom::InputOp>(function, *program.mutable_inputs());
   addPorts<atom::OutputOp>(function, *program.mutable_outputs());

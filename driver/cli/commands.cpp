@@ -18,7 +18,8 @@ DEFINE_string(config_path, "", "a JSON config, with the samples and their prepro
 DEFINE_string(output_dir, "", "the folder to write in, or the file for a table");
 DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
 DEFINE_int32(opt_level, 1, "0 to compile faster, or 1");
-DEFINE_string(optimize, "latency", "latency for one frame on all cores, or throughput for one on each");
+DEFINE_string(optimize, "latency",
+              "latency for one frame on all cores, or throughput for one on each");
 DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of the config's");
 DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
 DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
@@ -46,7 +47,9 @@ DEFINE_int32(threads, 0, "the number of threads, or 0 for one on each processor"
 DEFINE_bool(json, false, "print one JSON object");
 
 DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 || level == 1; });
-DEFINE_validator(optimize, [](const char *, const std::string &goal) { return goal == "latency" || goal == "throughput"; });
+DEFINE_validator(optimize, [](const char *, const std::string &goal) {
+  return goal == "latency" || goal == "throughput";
+});
 DEFINE_validator(calibration_num, [](const char *, int32_t count) { return count >= 0; });
 DEFINE_validator(calibration_method, [](const char *, const std::string &name) {
   return name.empty() || llvm::is_contained(dx::Config::methods(), name);
@@ -171,7 +174,8 @@ CompileOptions givenOptions(const Arguments &arguments, std::string &log) {
           .aggressivePartitioning = FLAGS_aggressive_partitioning,
           .portable = FLAGS_float64_calibration,
           .note = teller("note"),
-          .warn = teller("warning"), .optimize = FLAGS_optimize == "throughput" ? Optimize::Throughput : Optimize::Latency};
+          .warn = teller("warning"),
+          .optimize = FLAGS_optimize == "throughput" ? Optimize::Throughput : Optimize::Latency};
 }
 
 void compileAndLog(const Arguments &arguments, std::string &log) {
@@ -246,7 +250,10 @@ int runInspect(const Arguments &arguments) {
 /// Those that `compile` and `calibrate` share, and then a command's own.
 std::vector<std::string> quantizingFlags(llvm::ArrayRef<std::string> own) {
   std::vector<std::string> flags = {"config_path",
-                                    "target", "opt_level", "optimize", "precision",
+                                    "target",
+                                    "opt_level",
+                                    "optimize",
+                                    "precision",
                                     "precision_budget",
                                     "precisions_from",
                                     "qdq_profile",

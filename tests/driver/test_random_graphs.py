@@ -1,6 +1,6 @@
 """Ops in orders that nobody thought of, so that rewrites and layouts meet each other.
 
-As a script, this tries COUNT seeds from FIRST on, each on one target:
+As a script, this tries COUNT seeds from FIRST on, each on one target and with one goal:
 
     python tests/driver/test_random_graphs.py FIRST COUNT
 """
@@ -20,6 +20,7 @@ from random_graphs import Grower
 
 # The generator expects over 28 dB of a steady output. A misplaced value leaves about none.
 FLOOR = 15
+MACHINES = [(target, "latency") for target in TARGETS] + [("m1", "throughput")]
 
 
 def check_float_module(project):
@@ -36,12 +37,13 @@ def check_float_module(project):
             assert_float_output(name, actual, other, tolerance)
 
 
-def check_seed(seed, folder, targets):
+def check_seed(seed, folder, machines):
     grower = Grower(seed)
     project = Project(grower.g, folder)
     check_float_module(project)
-    for target in targets:
-        summary = project.compile("--target", target, "--calibration_method", "minmax")
+    for target, goal in machines:
+        flags = "--target", target, "--optimize", goal, "--calibration_method", "minmax"
+        summary = project.compile(*flags)
         assert grower.has_host_ops() or summary["host_ops"] == 0, summary["host_nodes"]
         sqnr = project.validate()
         poor = {name: sqnr[name] for name in grower.steady_outputs() if sqnr[name] < FLOOR}
@@ -50,16 +52,16 @@ def check_seed(seed, folder, targets):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_random_graph(seed, tmp_path):
-    check_seed(seed, tmp_path, TARGETS)
+    check_seed(seed, tmp_path, MACHINES)
 
 
 def failure(root, seed):
     """Says what went wrong with a seed, if anything, and then keeps its files."""
-    folder, target = root / str(seed), TARGETS[seed % len(TARGETS)]
+    folder, machine = root / str(seed), MACHINES[seed % len(MACHINES)]
     try:
-        check_seed(seed, folder, [target])
+        check_seed(seed, folder, [machine])
     except Exception as error:
-        return f"seed {seed} on {target}, in {folder}: {str(error).strip() or repr(error)}"
+        return f"seed {seed} on {machine}, in {folder}: {str(error).strip() or repr(error)}"
     shutil.rmtree(folder)
     return None
 
