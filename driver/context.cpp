@@ -17,9 +17,6 @@ DialectRegistry makeRegistry() {
   registerDifferentiation(registry);
   registerQuantization(registry);
   registerLowering(registry);
-  // The passes have their own thread pool, and share a module's blobs.
-  registry.addExtension(
-      +[](MLIRContext *context, npu::NpuDialect *) { context->disableMultithreading(); });
   return registry;
 }
 

@@ -8,6 +8,10 @@ int main(int argc, char **argv) {
   mlir::registerCSEPass();
   mlir::registerCanonicalizerPass();
   mlir::DialectRegistry registry = dx::makeRegistry();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Runs the passes of dx_com on MLIR\n", registry));
+  // The passes have their own thread pool, and share a module's blobs.
+  std::string oneThread = "--mlir-disable-threading";
+  std::vector<char *> arguments(argv, argv + argc);
+  arguments.insert(arguments.begin() + 1, oneThread.data());
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc + 1, arguments.data(),
+                                                  "Runs the passes of dx_com on MLIR\n", registry));
 }
