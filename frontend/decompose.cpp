@@ -13,6 +13,8 @@ namespace {
 
 /// This many values of 32 bits fill a quarter of the smallest built-in SRAM.
 constexpr int64_t kLongestReduction = 4096;
+/// Sums of 32 bits along a shorter axis would be hardly smaller than their bytes.
+constexpr int64_t kShortestFirstAxis = 16;
 /// This many products of any two bytes fit an accumulator.
 constexpr int64_t kLongestProduct = 1 << 15;
 /// Exporters spell it in many ways, all of them below this.
@@ -147,23 +149,34 @@ LogicalResult widenCentring(BinaryOp op, PatternRewriter &rewriter) {
                  builder.sub(values, builder.pin(builder.pointwise(op.getRhs(), {}), 32)));
 }
 
+/// An inner axis, so that the first step of a long reduction needs only one row at a time. It must
+/// be long enough to shrink the tensor, and is not the channels, which are read side by side.
+int64_t firstAxisOf(ReduceOp op) {
+  DimsRef shape = shapeOf(op.getInput());
+  Dims axes = op.getAxes();
+  for (int64_t axis : llvm::reverse(axes))
+    if (axis + 1 < std::ssize(shape) && shape[axis] >= kShortestFirstAxis)
+      return axis;
+  return axes[0];
+}
+
 LogicalResult splitLongReduction(ReduceOp op, PatternRewriter &rewriter) {
   if (op.getCount() <= kLongestReduction || !isFold(op.getCombine()))
     return rewriter.notifyMatchFailure(op, "it is short enough");
   GraphBuilder builder = builderFor(rewriter, {op});
   Value input = op.getInput();
-  Dims axes = op.getAxes();
-  int64_t length = shapeOf(input)[axes[0]];
+  int64_t axis = firstAxisOf(op);
+  int64_t length = shapeOf(input)[axis];
   SmallVector<Value> parts;
   for (int64_t first = 0; first < length; first += kLongestReduction) {
-    Value piece = builder.slice(input, axes[0], first, std::min(kLongestReduction, length - first));
-    Value part = builder.reduce(op.getCombine(), piece, axes[0]);
+    Value piece = builder.slice(input, axis, first, std::min(kLongestReduction, length - first));
+    Value part = builder.reduce(op.getCombine(), piece, axis);
     parts.push_back(op.accumulates() ? builder.pin(builder.pointwise(part, {}), 32) : part);
   }
-  Value joined = builder.concat(parts, axes[0]);
+  Value joined = builder.concat(parts, axis);
   if (op.accumulates())
     builder.pin(joined, 32);
-  return replace(rewriter, op, builder.reduce(op.getCombine(), joined, axes));
+  return replace(rewriter, op, builder.reduce(op.getCombine(), joined, op.getAxes()));
 }
 
 LogicalResult splitLongProduct(MatMulOp op, PatternRewriter &rewriter) {

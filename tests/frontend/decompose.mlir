@@ -60,6 +60,20 @@ func.func @long_sum(%x: tensor<4100xf32>) -> tensor<1xf32> {
   return %0 : tensor<1xf32>
 }
 
+// CHECK-LABEL: func @rows_are_summed_first
+// CHECK-NEXT: npu.reduce add %arg0 : {{.*}} -> tensor<1x70x1x8xf32>
+func.func @rows_are_summed_first(%x: tensor<1x70x80x8xf32>) -> tensor<1x1x1x8xf32> {
+  %0 = npu.reduce add %x : tensor<1x70x80x8xf32> -> tensor<1x1x1x8xf32>
+  return %0 : tensor<1x1x1x8xf32>
+}
+
+// CHECK-LABEL: func @but_not_short_rows
+// CHECK-NEXT: npu.reduce add %arg0 : {{.*}} -> tensor<1x1x2x8xf32>
+func.func @but_not_short_rows(%x: tensor<1x3000x2x8xf32>) -> tensor<1x1x1x8xf32> {
+  %0 = npu.reduce add %x : tensor<1x3000x2x8xf32> -> tensor<1x1x1x8xf32>
+  return %0 : tensor<1x1x1x8xf32>
+}
+
 // CHECK-LABEL: func @short_enough
 // CHECK-NEXT: npu.reduce add %arg0
 // CHECK-NEXT: return
