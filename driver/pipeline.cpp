@@ -43,12 +43,15 @@ void Pipeline::run(std::unique_ptr<Pass> pass) {
 }
 
 void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels) {
+  run(createFoldSpaceToDepth());
   run(createChannelsLast());
+  run(createTakeParts());
   run(createDecompose());
   if (pixels && function().getNumArguments() == 1)
     run(createFoldPixels({llvm::to_vector<6>(pixels->scale), llvm::to_vector<6>(pixels->bias),
                           pixels->axisFromEnd}));
   run(createFuse());
+  run(createOrderChannels());
 }
 
 void Pipeline::chooseBits(const ChooseBitsOptions &options) {

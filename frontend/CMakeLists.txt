@@ -1,5 +1,6 @@
 dx_library(frontend
-  SOURCES channels_last.cpp decompose.cpp fuse.cpp ppu.cpp rewriting.cpp
+  SOURCES channels_last.cpp decompose.cpp fuse.cpp order_channels.cpp ppu.cpp rewriting.cpp
+          space_to_depth.cpp take_parts.cpp
           onnx/cut.cpp onnx/graph.cpp onnx/host.cpp onnx/importer.cpp onnx/model.cpp onnx/node.cpp
           onnx/partition.cpp onnx/survey.cpp
           onnx/ops/activations.cpp onnx/ops/arithmetic.cpp onnx/ops/attention.cpp onnx/ops/einsum.cpp

@@ -69,6 +69,19 @@ struct SinkTranspose : OpInterfaceRewritePattern<Transposable> {
   }
 };
 
+/// `conv(transpose(x))` to `transpose(conv(x))`, where that leaves less to move.
+LogicalResult sinkThroughConv(ConvOp op, PatternRewriter &rewriter) {
+  auto transpose = soleProducer<TransposeOp>(op.getInput());
+  if (!transpose || transpose.getOrder().back() != 3)
+    return rewriter.notifyMatchFailure(op, "it does not follow a transpose of pixels");
+  if (op.getWindow() != Window() || shapeOf(op).drop_back() != shapeOf(transpose).drop_back() ||
+      channelsOf(op) >= channelsOf(transpose))
+    return rewriter.notifyMatchFailure(op, "it does not just shrink each pixel");
+  Value sums = builderFor(rewriter, {op}).conv(transpose.getInput(), op.getWeights());
+  sums.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  return replace(rewriter, op, builderFor(rewriter, {op}).transpose(sums, transpose.getOrder()));
+}
+
 /// The order that sorts `keys`, largest first.
 Dims descendingOrder(DimsRef keys) {
   Dims order = identityOrder(keys.size());
@@ -165,7 +178,7 @@ struct ChannelsLast : impl::ChannelsLastBase<ChannelsLast> {
     func::FuncOp function = getOperation();
     takeInputsChannelsLast(function);
     RewritePatternSet sinking(&getContext());
-    sinking.add(mergeTransposes).add(mergeReshapes).add(sinkThroughReshape);
+    sinking.add(mergeTransposes).add(mergeReshapes).add(sinkThroughReshape).add(sinkThroughConv);
     sinking.add<SinkTranspose>(&getContext());
     if (failed(rewriteGreedily(function, std::move(sinking))))
       return signalPassFailure();

@@ -120,6 +120,9 @@ LogicalResult foldScaleIntoWeights(PointwiseOp op, PatternRewriter &rewriter) {
 bool hasRoomForStage(Value value, bool adds) {
   if (value.hasOneUse() && isa_and_present<ReshapeOp, TransposeOp>(value.getDefiningOp()))
     return hasRoomForStage(value.getDefiningOp()->getOperand(0), adds);
+  if (auto concat = soleProducer<ConcatOp>(value))
+    return !adds && !isPinned(concat) &&
+           llvm::all_of(concat.getParts(), [](Value part) { return hasRoomForStage(part, false); });
   auto stage = soleProducer<PointwiseOp>(value);
   if (!stage)
     return value.hasOneUse() && isAccumulator(value);
@@ -165,6 +168,27 @@ LogicalResult hoistAboveTranspose(PointwiseOp op, PatternRewriter &rewriter) {
   Value result = restaged(builderFor(rewriter, {op}), op, transpose.getInput(), Stage::of(op));
   return replace(rewriter, op,
                  builderFor(rewriter, {transpose}).transpose(result, transpose.getOrder()));
+}
+
+/// `stage(concat(x, y))` to `concat(stage(x), stage(y))`, if each joins the op that makes its part.
+LogicalResult hoistAboveConcat(PointwiseOp op, PatternRewriter &rewriter) {
+  auto concat = soleProducer<ConcatOp>(op.getInput());
+  if (!concat || op.getAddend() || isPinned(op) || rangeOf(op) || !hasRoomForStage(concat, false))
+    return rewriter.notifyMatchFailure(op, "it would join nothing above a concatenation");
+  SmallVector<Stage> stages;
+  for (auto [part, box] : llvm::zip(concat.getParts(), concat.getBoxes())) {
+    Stage &stage = stages.emplace_back(Stage::of(op));
+    for (std::vector<float> *list : {&stage.scale, &stage.bias})
+      if (list->size() > 1)
+        *list = ArrayRef(*list).slice(box.origin.back(), box.shape.back()).vec();
+    auto inner = part.getDefiningOp<PointwiseOp>();
+    if (!op.isUniform() && !isAccumulator(part) && !(inner && merged(Stage::of(inner), stage)))
+      return rewriter.notifyMatchFailure(op, "a part's stage has no room for its lists");
+  }
+  SmallVector<Value> parts;
+  for (auto [part, stage] : llvm::zip(concat.getParts(), stages))
+    parts.push_back(builderFor(rewriter, {op}).pointwise(part, stage));
+  return replace(rewriter, op, builderFor(rewriter, {concat}).concat(parts, concat.getAxis()));
 }
 
 /// One value for all of `result`, or one for each of its channels, if `value` is such a constant.
@@ -285,7 +309,7 @@ struct Fuse : impl::FuseBase<Fuse> {
           .add(absorbConstant, 2)
           .add(joinFunctions, 2);
       if (sums)
-        patterns.add(addInStage).add(foldScaleIntoWeights);
+        patterns.add(addInStage).add(foldScaleIntoWeights).add(hoistAboveConcat);
       if (failed(rewriteGreedily(getOperation(), std::move(patterns))))
         return signalPassFailure();
     }

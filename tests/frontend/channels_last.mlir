@@ -82,3 +82,17 @@ func.func @concatenated_along_the_last_axis(%boxes: tensor<1x7x4xf32>, %scores: 
   %0 = npu.concat %boxes, %scores axis 2 : (tensor<1x7x4xf32>, tensor<1x7x2xf32>) -> tensor<1x7x6xf32>
   return %0 : tensor<1x7x6xf32>
 }
+
+// Only the first convolution leaves less to move.
+// CHECK-LABEL: func @below_a_shrinking_convolution
+// CHECK: %[[A:.+]] = npu.conv %arg0
+// CHECK-NEXT: %[[T:.+]] = npu.transpose %[[A]] [0, 2, 1, 3] : tensor<1x5x4x2xf32>
+// CHECK-NEXT: npu.conv %[[T]]
+func.func @below_a_shrinking_convolution(%x: tensor<1x5x4x8xf32>) -> tensor<1x4x5x2xf32> {
+  %v = npu.constant dense<1.0> : tensor<2x1x1x8xf32>
+  %w = npu.constant dense<1.0> : tensor<2x1x1x2xf32>
+  %0 = npu.transpose %x [0, 2, 1, 3] : tensor<1x5x4x8xf32> -> tensor<1x4x5x8xf32>
+  %1 = npu.conv %0, %v : (tensor<1x4x5x8xf32>, tensor<2x1x1x8xf32>) -> tensor<1x4x5x2xf32>
+  %2 = npu.conv %1, %w : (tensor<1x4x5x2xf32>, tensor<2x1x1x2xf32>) -> tensor<1x4x5x2xf32>
+  return %2 : tensor<1x4x5x2xf32>
+}

@@ -124,3 +124,28 @@ func.func @mask_stays_a_tensor(%x: !t) -> !t {
   %0 = npu.binary add %x, %mask : (!t, !list) -> !t
   return %0 : !t
 }
+
+// CHECK-LABEL: func @function_of_a_concat
+// CHECK: %[[A:.+]] = npu.pointwise %{{.+}} apply <"tanh(x)"> {bias = array<f32: 1.000000e+00, 2.000000e+00>}
+// CHECK: %[[B:.+]] = npu.pointwise %{{.+}} apply <"tanh(x)"> {bias = array<f32: 3.000000e+00, 4.000000e+00>}
+// CHECK-NEXT: %[[C:.+]] = npu.concat %[[A]], %[[B]]
+// CHECK-NEXT: return %[[C]]
+func.func @function_of_a_concat(%x: !t, %y: !t) -> tensor<1x3x3x4xf32> {
+  %w = npu.constant dense<2.0> : !weights
+  %0 = npu.conv %x, %w : (!t, !weights) -> !t
+  %1 = npu.conv %y, %w : (!t, !weights) -> !t
+  %2 = npu.concat %0, %1 axis 3 : (!t, !t) -> tensor<1x3x3x4xf32>
+  %3 = npu.pointwise %2 apply <"tanh(x)"> {bias = array<f32: 1.0, 2.0, 3.0, 4.0>} : tensor<1x3x3x4xf32>
+  return %3 : tensor<1x3x3x4xf32>
+}
+
+// CHECK-LABEL: func @a_part_without_a_stage
+// CHECK: %[[C:.+]] = npu.concat
+// CHECK-NEXT: npu.pointwise %[[C]] apply <"tanh(x)">
+func.func @a_part_without_a_stage(%x: !t, %y: !t) -> tensor<1x3x3x4xf32> {
+  %w = npu.constant dense<2.0> : !weights
+  %0 = npu.conv %x, %w : (!t, !weights) -> !t
+  %1 = npu.concat %0, %y axis 3 : (!t, !t) -> tensor<1x3x3x4xf32>
+  %2 = npu.pointwise %1 apply <"tanh(x)"> : tensor<1x3x3x4xf32>
+  return %2 : tensor<1x3x3x4xf32>
+}
