@@ -42,16 +42,19 @@ void Pipeline::run(std::unique_ptr<Pass> pass) {
   dump(name);
 }
 
-void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels) {
-  run(createFoldSpaceToDepth());
+void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels, bool foldsMovement) {
+  if (foldsMovement)
+    run(createFoldSpaceToDepth());
   run(createChannelsLast());
-  run(createTakeParts());
+  if (foldsMovement)
+    run(createTakeParts());
   run(createDecompose());
   if (pixels && function().getNumArguments() == 1)
     run(createFoldPixels({llvm::to_vector<6>(pixels->scale), llvm::to_vector<6>(pixels->bias),
                           pixels->axisFromEnd}));
   run(createFuse());
-  run(createOrderChannels());
+  if (foldsMovement)
+    run(createOrderChannels());
 }
 
 void Pipeline::chooseBits(const ChooseBitsOptions &options) {

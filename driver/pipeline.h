@@ -24,7 +24,8 @@ public:
   }
   void run(std::unique_ptr<mlir::Pass> pass);
   /// From the imported function to one with whole output stages, which computes the same.
-  void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt);
+  void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
+                      bool foldsMovement = true);
   /// From there to the function that is calibrated, with its tensors named.
   void chooseBits(const ChooseBitsOptions &options = {});
   std::vector<std::string> takeWarnings() { return shared_->context.takeWarnings(); }

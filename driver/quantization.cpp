@@ -91,7 +91,8 @@ void Quantization::runFloatPasses() {
   // Other hardware takes its input through a plain quantization.
   bool forOthers = recipe_.profile != Recipe::Profile::None;
   bool fromImages = given_ ? given_->statistics.from_images() : source_.hasImages();
-  real_.runFloatPasses(forOthers || !fromImages ? std::nullopt : source_.pixelScale());
+  real_.runFloatPasses(forOthers || !fromImages ? std::nullopt : source_.pixelScale(),
+                       !given_ || given_->statistics.folds_movement());
   real_.chooseBits(
       {.narrowOperands = recipe_.precision == Precision::Int8, .narrowResults = forOthers});
   real_.run(createBoundRanges(
@@ -214,6 +215,7 @@ CalibrationTable Quantization::table() const {
   made.set_samples(result_.samples);
   made.set_method(result_.method);
   made.set_random_calibration(result_.randomCalibration);
+  made.set_folds_movement(true);
   made.set_greedy_schedule(backEnd_.greedy);
   made.set_loose_bounds(!source_.hasSamples());
   made.set_preprocessing(source_.preprocessing());

@@ -22,7 +22,8 @@ TEST(Area, JoinsOnlyWhatMakesARectangle) {
 
 class ArenaTest : public testing::Test {
 protected:
-  std::pair<int64_t, int64_t> find(uint32_t cores, int64_t bytes, int64_t wanted, bool fromTop = false) {
+  std::pair<int64_t, int64_t> find(uint32_t cores, int64_t bytes, int64_t wanted,
+                                   bool fromTop = false) {
     Arena::Place place = arena_.find(cores, bytes, wanted, fromTop).value_or(Arena::Place{-1, -1});
     return {place.address, place.time};
   }

@@ -11,8 +11,12 @@ constexpr int64_t kWidth = 1024;
 
 class PlainCosts : public CostModel {
 public:
-  int64_t computeCycles(const Nest & /*nest*/, const Box &tile, bool /*compact*/) const override { return 20 + product(tile.shape) / 16; }
-  int64_t dramBytes(const Placement &dram, const Layout & /*sram*/) const override { return dram.layout.size(); }
+  int64_t computeCycles(const Nest & /*nest*/, const Box &tile, bool /*compact*/) const override {
+    return 20 + product(tile.shape) / 16;
+  }
+  int64_t dramBytes(const Placement &dram, const Layout & /*sram*/) const override {
+    return dram.layout.size();
+  }
   int64_t copyCycles(const Placement &view) const override { return 8 + view.layout.size() / 64; }
 };
 
@@ -20,14 +24,21 @@ class ScheduleTest : public testing::Test {
 protected:
   /// Layers on the two engines in turn, of which each needs `span` rows for one.
   Problem chain(size_t layers, int64_t rows, int64_t cores, int64_t span = 3) {
-    Problem problem{{.cores = cores, .sramBytes = 65536, .dramBytesPerCycle = 64, .dramLatency = 10}, &costs_};
+    Problem problem{
+        {.cores = cores, .sramBytes = 65536, .dramBytesPerCycle = 64, .dramLatency = 10}, &costs_};
     problem.buffers.assign(layers + 1, {rows, kWidth});
     problem.buffers.front().livesInDram = problem.buffers.back().livesInDram = true;
-    auto home = [&](size_t buffer) { return Placement{.buffer = buffer, .layout = Layout::rowMajor({rows, kWidth})}; };
+    auto home = [&](size_t buffer) {
+      return Placement{.buffer = buffer, .layout = Layout::rowMajor({rows, kWidth})};
+    };
     for (size_t i = 0; i < layers; ++i)
-      problem.layers.push_back({.id = i, .name = "layer " + std::to_string(i), .engine = i % 2 == 0 ? Engine::Matrix : Engine::Vector,
-          .loops = {{rows}, {.extent = kWidth, .smallestTile = kWidth}}, .firstChannelLoop = 1,
-          .inputs = {{home(i), {{0, 1, span, span / 2}, {1}}}}, .output = {home(i + 1), {{0}, {1}}}});
+      problem.layers.push_back({.id = i,
+                                .name = "layer " + std::to_string(i),
+                                .engine = i % 2 == 0 ? Engine::Matrix : Engine::Vector,
+                                .loops = {{rows}, {.extent = kWidth, .smallestTile = kWidth}},
+                                .firstChannelLoop = 1,
+                                .inputs = {{home(i), {{0, 1, span, span / 2}, {1}}}},
+                                .output = {home(i + 1), {{0}, {1}}}});
     return problem;
   }
 
@@ -73,10 +84,14 @@ TEST_F(ScheduleTest, TheCheckerFindsEachFault) {
     return std::string();
   };
   EXPECT_EQ(faultAfter([](Schedule &) {}), "");
-  EXPECT_THAT(faultAfter([](Schedule &s) { s.steps.erase(llvm::find_if(s.steps, [](auto &step) { return step.tile; })); }),
+  EXPECT_THAT(faultAfter([](Schedule &s) {
+                s.steps.erase(llvm::find_if(s.steps, [](auto &step) { return step.tile; }));
+              }),
               testing::HasSubstr("do not make up layer 0"));
-  EXPECT_THAT(faultAfter([](Schedule &s) { s.regions[0].bytes = 1; }), testing::HasSubstr("leaves its region"));
-  EXPECT_THAT(faultAfter([](Schedule &s) { s.regions[0].address = s.regions[1].address; }), testing::HasSubstr("overlap"));
+  EXPECT_THAT(faultAfter([](Schedule &s) { s.regions[0].bytes = 1; }),
+              testing::HasSubstr("leaves its region"));
+  EXPECT_THAT(faultAfter([](Schedule &s) { s.regions[0].address = s.regions[1].address; }),
+              testing::HasSubstr("overlap"));
 }
 
 } // namespace

@@ -20,7 +20,7 @@ def test_the_same_bytes_whatever_the_folder_and_threads(cnn):
 def test_each_dumped_stage_can_be_read_back(cnn):
     cnn.compile("--dump_ir", cnn.folder / "ir")
     dumps = list((cnn.folder / "ir").iterdir())
-    assert len(dumps) == 21
+    assert len(dumps) == 24
     for path in dumps:
         subprocess.run([DX_COM.with_name("dx-opt"), path, "-o", cnn.folder / "copy"], check=True)
 

@@ -125,12 +125,19 @@ class Network:
     def __init__(self, seed):
         self.g = Graph(seed=seed)
         self.pick = lambda *choices: choices[self.g.random.integers(len(choices))]
-        shape = (self.pick(1, 1, 1, 2), self.pick(1, 3, 8), self.pick(17, 32, 60), self.pick(9, 40, 64))
+        shape = (
+            self.pick(1, 1, 1, 2),
+            self.pick(1, 3, 8),
+            self.pick(17, 32, 60),
+            self.pick(9, 40, 64),
+        )
         self.tensors = [(self.g.input(*shape), shape[1:])]
         steps = [self.conv, self.conv, self.depthwise, self.pool, self.join, self.split, self.gate]
         self.conv(*self.tensors[0])
         for _ in range(self.pick(4, 8, 14)):
-            self.pick(*steps, self.enlarge)(*self.pick(*self.tensors[-2:], self.pick(*self.tensors)))
+            self.pick(*steps, self.enlarge)(
+                *self.pick(*self.tensors[-2:], self.pick(*self.tensors))
+            )
 
     def window(self, shape):
         side, step = self.pick(1, 3, 3, 5), self.pick(1, 1, 2) if min(shape[1:]) > 4 else 1
@@ -183,9 +190,20 @@ def check_network(seed, folder):
     network = Network(seed)
     pick = network.pick
     project = Project(network.g, folder)
-    target = write_target(folder / "t.textproto", pick(1, 2, 3, 4, 16), 2 ** pick(13, 15, 16, 17, 19), pick(8, 16, 64))
+    target = write_target(
+        folder / "t.textproto", pick(1, 2, 3, 4, 16), 2 ** pick(13, 15, 16, 17, 19), pick(8, 16, 64)
+    )
     for goal in GOALS:
-        project.compile("--target", target, "--optimize", goal, "--opt_level", pick(0, 1), "--precision", pick("int8", "int8", "int16"))
+        project.compile(
+            "--target",
+            target,
+            "--optimize",
+            goal,
+            "--opt_level",
+            pick(0, 1),
+            "--precision",
+            pick("int8", "int8", "int16"),
+        )
         project.assert_matches(10)
 
 
