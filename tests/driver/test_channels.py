@@ -16,12 +16,13 @@ def pixels(g):
 def exported_decibels(project):
     session = onnxruntime.InferenceSession(project.out / "m.qdq.onnx")
     actual = [session.run(None, project.graph.sample(i))[0] for i in range(SAMPLES)]
-    return sqnr(np.array(actual), np.array([[*it.values()][0] for it in project.expected]))
+    [name] = project.graph.output_names()
+    return sqnr(np.array(actual), np.array([it[name] for it in project.expected]))
 
 
 @pytest.fixture(params=["direct", "depthwise"])
 def lopsided(request, g, tmp_path):
-    """The output depends mostly on one of 32 channels. Weights are whole, and so are not rounded."""
+    """The output depends mostly on one of 32 channels. Whole weights are not rounded."""
 
     def whole(*shape):
         return floats(g.random.integers(1, 4, shape))

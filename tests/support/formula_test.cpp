@@ -70,5 +70,13 @@ TEST(Formula, RecognisesClampsAndLines) {
   EXPECT_EQ((1 / x).asLine(), std::nullopt);
 }
 
+TEST(Formula, KnowsTheFunctionsThatItCalls) {
+  Formula softplus = call("log", call("exp", x) + 1);
+  EXPECT_TRUE(softplus.calls("exp"));
+  EXPECT_FALSE(softplus.calls("sqrt"));
+  EXPECT_TRUE(softplus.endsIn("log"));
+  EXPECT_FALSE(softplus.endsIn("exp"));
+}
+
 } // namespace
 } // namespace dx
