@@ -367,6 +367,7 @@ private:
       tally.saved += std::ssize(runsOf(old.picks)) - runs;
     }
     std::vector<bool> gains;
+    gains.reserve(tallies.size());
     for (const Tally &tally : tallies)
       gains.push_back(tally.shuffles && !tally.scatters && tally.saved > 0);
     return gains;
