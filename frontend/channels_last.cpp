@@ -163,7 +163,9 @@ void giveOutputsChannelsLast(func::FuncOp function) {
     auto concat = soleProducer<ConcatOp>(value);
     auto moved = [&](Value part) { return builder.transpose(part, order); };
     // Side by side in the last axis, parts such as boxes and scores can keep their own scales.
-    if (concat && concat.getAxis() == 1)
+    // A list with more rows than entries joins candidates, which are alike.
+    bool joinsRows = rank == 3 && shapeOf(value)[1] > shapeOf(value)[2];
+    if (concat && concat.getAxis() == 1 && !joinsRows)
       output.set(builder.concat(llvm::map_to_vector(concat.getParts(), moved), rank - 1));
     else if (value.getDefiningOp<TransposeOp>() && isFreeIn(value, order))
       output.set(takeIn(builder, value, order));

@@ -66,21 +66,20 @@ llvm::SmallVector<size_t> Arena::owners(Span bytes, uint32_t cores) const {
   return found;
 }
 
-std::optional<llvm::SmallVector<size_t>>
-Arena::findVictims(uint32_t cores, int64_t bytes, llvm::function_ref<double(size_t)> price) const {
-  std::optional<llvm::SmallVector<size_t>> best;
+std::optional<Span> Arena::findCheapest(uint32_t cores, int64_t bytes,
+                                        llvm::function_ref<double(size_t)> price) const {
+  std::optional<Span> best;
   double lowest = INFINITY;
   bool afterOwner = true;
   for (const Segment &start : overlaid(cores)) {
     if (!std::exchange(afterOwner, start.time == kTaken) || start.bytes.begin + bytes > capacity_)
       continue;
-    llvm::SmallVector<size_t> victims =
-        owners({start.bytes.begin, start.bytes.begin + bytes}, cores);
+    Span place{start.bytes.begin, start.bytes.begin + bytes};
     double total = 0;
-    for (size_t victim : victims)
-      total += price(victim);
+    for (size_t owner : owners(place, cores))
+      total += price(owner);
     if (total < lowest)
-      std::tie(best, lowest) = std::pair(victims, total);
+      std::tie(best, lowest) = std::pair(place, total);
   }
   return best;
 }

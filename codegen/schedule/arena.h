@@ -19,10 +19,9 @@ public:
   /// The lowest or the highest place that is free in all of `cores` by the cycle `wanted`, or else
   /// the one that is free soonest.
   std::optional<Place> find(uint32_t cores, int64_t bytes, int64_t wanted, bool fromTop) const;
-  /// The owners to drive out for the lowest total price, to make a place. Nothing if each place has
-  /// one with an infinite price.
-  std::optional<llvm::SmallVector<size_t>>
-  findVictims(uint32_t cores, int64_t bytes, llvm::function_ref<double(size_t)> price) const;
+  /// The place whose owners have the lowest total price. Nothing if that is infinite.
+  std::optional<Span> findCheapest(uint32_t cores, int64_t bytes,
+                                   llvm::function_ref<double(size_t)> price) const;
   llvm::SmallVector<size_t> owners(Span bytes, uint32_t cores) const;
 
   void take(const Schedule::Region &region, size_t owner);

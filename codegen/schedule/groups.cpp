@@ -33,9 +33,6 @@ struct LayerFacts {
   std::array<CutCost, kDepths> costs;
   /// Set if no cut fits.
   std::optional<Tiling> tiling;
-  /// For its streams that live in DRAM, but for constants.
-  double loadCycles = 0;
-  double storeCycles = 0;
   /// The buffers in SRAM that it is the first to use, and the last.
   llvm::SmallVector<size_t, 1> opens;
   llvm::SmallVector<size_t, 2> closes;
@@ -62,6 +59,7 @@ int64_t passingBytes(const Problem &problem, const Nest &nest, const CutCost &co
 struct Tally {
   Flow flow;
   std::vector<Flow::Run> runs;
+  int64_t trafficBytes = 0;
   int64_t heldBytes = 0;
   int64_t passingBytes = 0;
   /// Of the buffers that also live before or after the run: all, and those that it uses.
@@ -87,25 +85,31 @@ public:
         problem.buffers[stream->home.buffer].livesInDram |=
             stream->staysInDram || !stream->isAddressable();
     priceCuts(splits);
+    bool changed = false;
     for (auto [nest, layer] : llvm::zip(problem.layers, layers_))
       for (const Stream *stream : nest.streams())
-        problem.buffers[stream->home.buffer].livesInDram |= layer.tiling.has_value();
+        changed |=
+            layer.tiling && !std::exchange(problem.buffers[stream->home.buffer].livesInDram, true);
+    if (changed)
+      priceCuts(splits);
     surveyBuffers();
     surveyLayers();
   }
 
   Plan run() {
     Plan plan;
+    std::vector<Cut> cuts;
     for (const Choice &choice : options_.greedy ? greedyChain() : bestChain()) {
       plan.groups.push_back(choice.group);
       sendOverflowToDram(choice.group);
-      for (size_t i = choice.group.first; i < choice.group.end; ++i) {
-        const Nest &nest = problem_.layers[i];
-        const std::optional<Tiling> &tiling = layers_[i].tiling;
-        plan.shares.push_back(tiling ? distribute(nest, *tiling, machine_.cores)
-                                     : cutLayer(problem_, nest, layers_[i].cuts.at(choice.depth)));
-      }
+      for (size_t i = choice.group.first; i < choice.group.end; ++i)
+        cuts.push_back(layers_[i].cuts.at(choice.depth));
+      if (choice.group.spareBytes + machine_.sramBytes - room_ < machine_.sramBytes / 5)
+        stripeSources(choice.group, cuts);
     }
+    for (auto [nest, layer, cut] : llvm::zip(problem_.layers, layers_, cuts))
+      plan.shares.push_back(layer.tiling ? distribute(nest, *layer.tiling, machine_.cores)
+                                         : cutLayer(problem_, nest, cut));
     return plan;
   }
 
@@ -153,14 +157,20 @@ private:
       int64_t wanted = byBytes ? ceilDiv(size.bytes << depth, machine_.sramBytes)
                                : ceilDiv(size.cycles, kStripeCycles.at(depth - kByteDepths));
       auto stripes = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(wanted, kMostStripes)));
-      // Stripes that are too short for the matrix engine gain less than they lose.
-      while (!byBytes && nest.engine == Engine::Matrix &&
-             4 * costWith(stripes).cycles > 5 * layer.costs[0].cycles)
+      // Unless memory needs them, no stripes that starve the matrix engine or pin many weights.
+      auto wasteful = [&](const CutCost &cost) {
+        return 4 * cost.cycles > 5 * layer.costs[0].cycles ||
+               (byBytes && cost.weightBytes > 2 * size.bytes);
+      };
+      bool free = nest.engine == Engine::Matrix &&
+                  (!byBytes || (options_.sparesProducts && size.bytes < machine_.sramBytes / 8));
+      while (free && stripes > 1 && wasteful(costWith(stripes)))
         stripes /= 2;
       layer.cuts.at(depth) = {layer.cuts[0].split, stripes};
       layer.costs.at(depth) = costWith(stripes);
     }
-    if (llvm::none_of(layer.costs, [&](const CutCost &cost) { return fitsAlone(cost); }))
+    if (!layer.tiling &&
+        llvm::none_of(layer.costs, [&](const CutCost &cost) { return fitsAlone(cost); }))
       layer.tiling = chooseTiling(problem_, nest);
   }
 
@@ -199,14 +209,9 @@ private:
       layers_[buffer.last].closes.push_back(index);
     }
     int64_t alive = 0;
-    for (auto [nest, layer] : llvm::zip(problem_.layers, layers_)) {
+    for (const LayerFacts &layer : layers_) {
       aliveBefore_.push_back(alive);
       alive += bytesOf(layer.opens) - bytesOf(layer.closes);
-      for (const Stream *stream : nest.streams())
-        if (const Buffer &buffer = problem_.bufferOf(*stream);
-            buffer.livesInDram && !buffer.constant && !stream->staysInDram)
-          (stream == &nest.output ? layer.storeCycles : layer.loadCycles) +=
-              dramCycles(problem_.trafficOf(*stream, stream->home));
     }
   }
 
@@ -223,18 +228,18 @@ private:
 
   void addTime(Tally &tally, size_t first, size_t index, const CutCost &cost) const {
     const Nest &nest = problem_.layers[index];
-    const LayerFacts &layer = layers_[index];
     llvm::SmallVector<Flow::Run, 4> sources;
     for (size_t producer : producers_[index])
       if (producer >= first)
         sources.push_back(tally.runs[producer - first]);
-    if (layer.loadCycles > 0)
-      sources.push_back(tally.flow.add(Engine::Load, layer.loadCycles, cost.stripes, {}));
+    if (cost.loadedBytes > 0)
+      sources.push_back(
+          tally.flow.add(Engine::Load, dramCycles(cost.loadedBytes), cost.stripes, {}));
     bool halo = nest.haloOf(nest.inputs[0]) > 0;
     tally.runs.push_back(
         tally.flow.add(nest.engine, static_cast<double>(cost.cycles), cost.stripes, sources, halo));
-    if (layer.storeCycles > 0)
-      tally.flow.add(Engine::Store, layer.storeCycles, cost.stripes, tally.runs.back());
+    if (cost.storedBytes > 0)
+      tally.flow.add(Engine::Store, dramCycles(cost.storedBytes), cost.stripes, tally.runs.back());
   }
 
   void add(Tally &tally, size_t first, size_t index, size_t depth) const {
@@ -242,6 +247,7 @@ private:
     const LayerFacts &layer = layers_[index];
     const CutCost &cost = layer.costs.at(depth);
     addTime(tally, first, index, cost);
+    tally.trafficBytes += cost.loadedBytes + cost.storedBytes + cost.commandBytes;
     bool keepsWeights = cost.stripes > 1;
     tally.heldBytes += keepsWeights ? cost.weightBytes : 0;
     tally.passingBytes = std::max(tally.passingBytes, passingBytes(problem_, nest, cost) +
@@ -273,7 +279,7 @@ private:
         if (spare < 0 && last > first)
           break;
         int64_t spilled = std::clamp<int64_t>(tally.outerBytes - spare, 0, tally.usedOuterBytes);
-        double cycles = tally.flow.cycles() +
+        double cycles = tally.flow.cycles() + kTrafficPrice * dramCycles(tally.trafficBytes) +
                         kSpillPenalty * dramCycles(spilled * machine_.cores * machine_.frames);
         choices.resize(std::max(choices.size(), last + 1 - first));
         if (cycles < choices[last - first].cycles)
@@ -285,7 +291,8 @@ private:
   }
 
   bool mayJoin(size_t first, size_t last, size_t depth) const {
-    return last - first < kLongestGroup && fitsAlone(layers_[last].costs.at(depth)) &&
+    return last - first < kLongestGroup && !layers_[last].tiling &&
+           fitsAlone(layers_[last].costs.at(depth)) &&
            problem_.layers[last].phase == problem_.layers[first].phase;
   }
 
@@ -305,7 +312,7 @@ private:
     return chain;
   }
 
-  /// Takes the group that saves most against its layers one by one.
+  /// Takes the group that saves most against its layers one by one, for its length.
   std::vector<Choice> greedyChain() const {
     std::vector<Choice> chain;
     for (size_t first = 0; first < layers_.size(); first = chain.back().group.end) {
@@ -315,11 +322,30 @@ private:
       double saved = 0;
       for (const Choice &choice : choices) {
         alone += groupsFrom(choice.group.end - 1)[0].cycles;
-        if (alone - choice.cycles > saved)
-          std::tie(best, saved) = std::pair(choice, alone - choice.cycles);
+        auto length = static_cast<double>(choice.group.end - first);
+        if (double saving = (alone - choice.cycles) / length; saving > saved)
+          std::tie(best, saved) = std::pair(choice, saving);
       }
     }
     return chain;
+  }
+
+  /// What was written in stripes is freed in stripes. That makes room for a group that reads it so.
+  void stripeSources(const Group &group, std::vector<Cut> &cuts) const {
+    // The depth at which a stripe is a 64th of SRAM.
+    constexpr size_t depth = 6;
+    for (size_t reader = group.first; reader < group.end; ++reader) {
+      for (size_t writer : producers_[reader]) {
+        const LayerFacts &layer = layers_[writer];
+        int64_t stripes = std::min({cuts[reader].stripes, layer.cuts[depth].stripes, int64_t{8}});
+        Cut cut{cuts[writer].split, stripes};
+        if (writer >= group.first || stripes <= cuts[writer].stripes)
+          continue;
+        if (CutCost cost = costOf(problem_, problem_.layers[writer], cut);
+            cost.weightBytes < machine_.sramBytes / 8 && fitsAlone(cost))
+          cuts[writer] = cut;
+      }
+    }
   }
 
   /// A buffer that would mostly spill does better in DRAM from the start, where its transfers can

@@ -28,6 +28,8 @@ struct GroupOptions {
   bool greedy = false;
   /// The share of SRAM to count on. The rest is for what the estimates miss.
   double fill = 1;
+  /// Lets a product with small tensors keep fewer stripes than its group, where more would be slow.
+  bool sparesProducts = true;
 };
 
 /// Also moves to DRAM the buffers that SRAM cannot keep.

@@ -30,6 +30,10 @@ public:
   virtual int64_t copyCycles(const Placement &view) const = 0;
 };
 
+/// DRAM traffic counts for so many times its cycles, even where it is hidden: it takes energy, and
+/// the host shares the memory.
+constexpr double kTrafficPrice = 2;
+
 struct Buffer {
   int64_t rows = 1;
   int64_t columns = 1;

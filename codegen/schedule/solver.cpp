@@ -14,9 +14,9 @@ static Schedule attempt(Problem problem, llvm::ArrayRef<Split> splits,
   return schedule;
 }
 
-/// DRAM traffic counts even where it is hidden: it takes energy, and the host shares the memory.
-static int64_t priceOf(const Schedule &schedule) {
-  return schedule.cycles + schedule.dramCycles / 2;
+static double priceOf(const Schedule &schedule) {
+  return static_cast<double>(schedule.cycles) +
+         kTrafficPrice * static_cast<double>(schedule.dramCycles);
 }
 
 /// Whether the weights are too many to load while the first layers run, however they are split.
@@ -32,20 +32,24 @@ Schedule solve(Problem problem, bool greedy) {
   std::vector<Split> splits = chooseSplits(problem, 0);
   GroupOptions options{greedy, 0.9};
   Schedule best = attempt(problem, splits, options);
-  if (greedy)
-    return best;
-  auto improves = [&](llvm::ArrayRef<Split> otherSplits, const GroupOptions &otherOptions) {
-    Schedule other = attempt(problem, otherSplits, otherOptions);
-    return priceOf(other) < priceOf(best) && (best = std::move(other), true);
+  auto improves = [&](const GroupOptions &otherOptions) {
+    Schedule other = attempt(problem, splits, otherOptions);
+    if (priceOf(other) >= priceOf(best))
+      return false;
+    best = std::move(other);
+    options = otherOptions;
+    return true;
   };
-  // Groups are priced by estimates of their memory. Where a plan spills, a more careful one may
-  // not.
-  for (double fill : {0.75, 0.6})
-    if (best.spilledBytes > 0 && improves(splits, {greedy, fill}))
-      options.fill = fill;
+  // Groups are priced by rough estimates, so plans from other assumptions may turn out better.
+  if (!greedy)
+    improves({greedy, 0.8, /*sparesProducts=*/false});
+  for (double fill : {0.7, 1.0})
+    if (best.spilledBytes > 0)
+      improves({greedy, fill, options.sparesProducts});
   for (double weightPrice : {0.5, 1.5}) {
-    std::vector<Split> other = isHeavy(problem) ? chooseSplits(problem, weightPrice) : splits;
-    if (other == std::exchange(splits, other) || !improves(other, options))
+    std::vector<Split> other =
+        !greedy && isHeavy(problem) ? chooseSplits(problem, weightPrice) : splits;
+    if (other == std::exchange(splits, other) || !improves(options))
       break;
   }
   return best;

@@ -60,7 +60,7 @@ private:
     int64_t loading = split == Split::Channels ? 0
                                                : problem_.constantBytes(nest, nest.extents()) /
                                                      problem_.machine.dramBytesPerCycle;
-    return cost.cycles * (crowds ? 2 : 1) +
+    return cost.cycles * (crowds ? 2 : 1) + cost.commandBytes / problem_.machine.dramBytesPerCycle +
            std::llround(weightPrice_ * static_cast<double>(loading));
   }
 

@@ -103,6 +103,31 @@ static void widen(Dims &shape, DimsRef other) {
     size = std::max(size, otherSize);
 }
 
+/// Adds what the streams take, for `count` stripes of this shape.
+static void addStreams(const Problem &problem, const Nest &nest, DimsRef stripe, int64_t count,
+                       CutCost &cost) {
+  for (const Stream *stream : nest.streams()) {
+    const Buffer &buffer = problem.bufferOf(*stream);
+    if (buffer.constant || stream->staysInDram) {
+      cost.streamBytes.push_back(0);
+      continue;
+    }
+    Placement part = stream->home.slice(Box::whole(stream->largestShape(stripe)));
+    int64_t inPlace =
+        buffer.livesInDram
+            ? 0
+            : roundUp(problem.areaOf(part).rows.size() * buffer.rowBytes(), kAlignment);
+    cost.streamBytes.push_back(std::max(inPlace, stream->compactBytes(stripe)));
+    if (buffer.livesInDram) {
+      int64_t copies = part.layout.size() == stream->home.layout.size() ? 1 : count;
+      (stream == &nest.output ? cost.storedBytes : cost.loadedBytes) +=
+          copies * problem.trafficOf(*stream, part);
+    } else if (nest.haloOf(*stream) > 0) {
+      cost.commandBytes += 2 * (count - 1) * problem.machine.frames * problem.machine.commandBytes;
+    }
+  }
+}
+
 CutCost costOf(const Problem &problem, const Nest &nest, Cut cut) {
   const Machine &machine = problem.machine;
   Dims largest = largestTile(problem, nest);
@@ -110,30 +135,24 @@ CutCost costOf(const Problem &problem, const Nest &nest, Cut cut) {
   Dims tile(nest.loops.size());
   std::map<Dims, int64_t> cyclesByShape;
   CutCost cost;
+  int64_t count = 0;
   for (const std::vector<Box> &stripes : stripesOf(nest, cut, machine.cores)) {
     int64_t cycles = 0;
     for (const Box &box : tilesIn(stripes, largest)) {
       auto [entry, added] = cyclesByShape.try_emplace(box.shape);
       if (added)
         entry->second = problem.costs->computeCycles(nest, box, /*compact=*/false);
-      // Every command is also fetched, and so has a price even on an idle engine.
-      cycles += entry->second +
-                machine.cores * machine.frames * machine.commandBytes / machine.dramBytesPerCycle;
+      cycles += entry->second;
+      cost.commandBytes += machine.frames * machine.commandBytes;
       widen(tile, box.shape);
     }
     for (const Box &box : stripes)
       widen(stripe, box.shape);
     cost.cycles = std::max(cost.cycles, cycles);
     cost.stripes = std::max(cost.stripes, std::ssize(stripes));
+    count += std::ssize(stripes);
   }
-  for (const Stream *stream : nest.streams()) {
-    const Buffer &buffer = problem.bufferOf(*stream);
-    int64_t rows =
-        problem.areaOf(stream->home.slice(Box::whole(stream->largestShape(stripe)))).rows.size();
-    int64_t inPlace = buffer.livesInDram ? 0 : roundUp(rows * buffer.rowBytes(), kAlignment);
-    cost.streamBytes.push_back(buffer.constant ? 0
-                                               : std::max(inPlace, stream->compactBytes(stripe)));
-  }
+  addStreams(problem, nest, stripe, count, cost);
   // Stripes use all the weights again. One pass needs only the tile at work and the next.
   int64_t all = problem.constantBytes(nest, stripe);
   cost.weightBytes = cost.stripes > 1 ? all : std::min(all, 2 * problem.constantBytes(nest, tile));

@@ -27,6 +27,11 @@ struct CutCost {
   Dims streamBytes;
   /// The constants that must be in SRAM together.
   int64_t weightBytes = 0;
+  /// The DRAM traffic of all cores: for inputs other than constants, for the output, and for
+  /// commands.
+  int64_t loadedBytes = 0;
+  int64_t storedBytes = 0;
+  int64_t commandBytes = 0;
 
   int64_t stripeBytes() const {
     return std::accumulate(streamBytes.begin(), streamBytes.end(), int64_t{0});

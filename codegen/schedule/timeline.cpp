@@ -94,8 +94,10 @@ private:
     std::ranges::stable_sort(blocks, std::greater(), [&](size_t block) {
       return std::pair(block == task().partialSums, graph_.blocks[block].bytes);
     });
-    if (llvm::all_of(blocks,
-                     [&](size_t block) { return blocks_[block].region || place(block, blocks); }))
+    for (size_t block : blocks)
+      if (!blocks_[block].region)
+        place(block, blocks);
+    if (llvm::all_of(blocks, [&](size_t block) { return blocks_[block].region; }))
       return;
     // Its own blocks stand in each other's way. Side by side they fit.
     uint32_t cores = 0;
@@ -112,7 +114,7 @@ private:
     }
   }
 
-  bool place(size_t index, llvm::ArrayRef<size_t> pinned) {
+  void place(size_t index, llvm::ArrayRef<size_t> pinned) {
     const Block &block = graph_.blocks[index];
     if (block.kind == Block::Kind::PartialSums) {
       // They cannot be driven out, so they lie where they divide nothing.
@@ -120,20 +122,37 @@ private:
         evict(victim);
       occupy(index,
              arena_.find(block.cores, block.bytes, clocks_.end(), /*fromTop=*/false).value());
-      return true;
+      return;
     }
     std::optional<Arena::Place> found = findPlace(index);
     if (!found) {
-      auto victims = arena_.findVictims(block.cores, block.bytes, [&](size_t victim) {
-        return llvm::is_contained(pinned, victim) ? INFINITY : priceOf(victim);
-      });
-      for (size_t victim : victims.value_or(llvm::SmallVector<size_t>()))
-        evict(victim);
+      makeRoom(block, pinned);
       found = findPlace(index);
     }
     if (found)
       occupy(index, *found);
-    return found.has_value();
+  }
+
+  /// Clears a place. Its owners move to another part of SRAM if they can, and else to DRAM.
+  void makeRoom(const Block &block, llvm::ArrayRef<size_t> pinned) {
+    std::optional<Span> place = arena_.findCheapest(block.cores, block.bytes, [&](size_t owner) {
+      return llvm::is_contained(pinned, owner) && !holdsRows(owner) ? INFINITY : priceOf(owner);
+    });
+    if (!place)
+      return;
+    Arena others = arena_;
+    others.take({block.cores, place->begin, place->size()}, 0);
+    for (size_t owner : arena_.owners(*place, block.cores)) {
+      const Block &victim = graph_.blocks[owner];
+      if (auto other = holdsRows(owner)
+                           ? others.find(victim.cores, victim.bytes, clocks_.end(), true)
+                           : std::nullopt) {
+        others.take({victim.cores, other->address, victim.bytes}, owner);
+        relocate(owner, *other);
+      } else {
+        evict(owner);
+      }
+    }
   }
 
   std::optional<Arena::Place> findPlace(size_t index) const {
@@ -205,19 +224,46 @@ private:
     state = {.users = std::move(state.users)};
   }
 
-  void evict(size_t block) {
+  /// What was written into a block and is still to be read, and the cycle from which it is there.
+  std::pair<llvm::SmallVector<Placement>, int64_t> contentsOf(size_t block) const {
     llvm::SmallVector<Area> areas;
-    int64_t ready = 0;
+    int64_t ready = blocks_[block].since;
     for (size_t writer : blocks_[block].writers) {
-      tasks_[writer].spilled = true;
       ready = std::max(ready, tasks_[writer].end);
       if (tasks_[writer].lastRead >= position_)
         areas.push_back(outputOf(writer).area);
     }
-    for (const Area &area : joinAreas(areas)) {
-      Placement view = problem_.viewOf(graph_.blocks[block].buffer, area);
-      store(block, siteOf(block, view), view, ready);
+    auto viewOf = [&](const Area &area) {
+      return problem_.viewOf(graph_.blocks[block].buffer, area);
+    };
+    return {llvm::to_vector(llvm::map_range(joinAreas(areas), viewOf)), ready};
+  }
+
+  void relocate(size_t block, Arena::Place place) {
+    auto [views, ready] = contentsOf(block);
+    auto sources = llvm::to_vector(
+        llvm::map_range(views, [&](const Placement &view) { return siteOf(block, view); }));
+    BlockState &state = blocks_[block];
+    Schedule::Region old = schedule_.regions[state.region.value()];
+    int64_t busy = state.until;
+    occupy(block, place);
+    state.brought.clear();
+    for (auto [view, from] : llvm::zip(views, sources)) {
+      Span time = clocks_.work(coreOf(block), Engine::Store, std::max(ready, state.since),
+                               problem_.costs->copyCycles(view));
+      state.since =
+          add({nest().id, coreOf(block), Engine::Store, std::nullopt, {from, siteOf(block, view)}},
+              time, block);
     }
+    arena_.release(old, std::max(busy, state.since));
+  }
+
+  void evict(size_t block) {
+    auto [views, ready] = contentsOf(block);
+    for (const Placement &view : views)
+      store(block, siteOf(block, view), view, ready);
+    for (size_t writer : blocks_[block].writers)
+      tasks_[writer].spilled = true;
     schedule_.spilledBytes += graph_.blocks[block].bytes;
     release(block);
   }
@@ -274,6 +320,7 @@ private:
 
   int64_t copy(size_t from, size_t to, const Placement &view, int64_t ready) {
     int core = coreOf(from);
+    ready = std::max(ready, blocks_[from].since);
     // A long store must not hold up a halo, so an idle vector engine takes over.
     bool storeIsBusy =
         clocks_.of(core, Engine::Store) > std::max(ready, clocks_.of(core, Engine::Vector));

@@ -53,8 +53,9 @@ TEST_F(ArenaTest, DrivesOutTheCheapestNeighbours) {
     arena_.take({1, static_cast<int64_t>(owner) * 256, 256}, owner);
   std::array prices = {1.0, double{INFINITY}, 2.0, 3.0};
   auto price = [&](size_t owner) { return prices.at(owner); };
-  EXPECT_THAT(arena_.findVictims(1, 512, price), testing::Optional(testing::ElementsAre(2, 3)));
-  EXPECT_EQ(arena_.findVictims(1, 768, price), std::nullopt);
+  EXPECT_EQ(arena_.findCheapest(1, 512, price), (Span{512, 1024}));
+  EXPECT_THAT(arena_.owners({512, 1024}, 1), testing::ElementsAre(2, 3));
+  EXPECT_EQ(arena_.findCheapest(1, 768, price), std::nullopt);
 }
 
 } // namespace

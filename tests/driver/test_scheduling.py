@@ -3,6 +3,8 @@
 Cycles are modelled, so these bounds hold on any machine.
 """
 
+import re
+
 import numpy as np
 import pytest
 from harness import Graph, Project, floats, ints, run
@@ -92,7 +94,10 @@ def test_thin_layers_beat_their_plain_mapping(g, tmp_path, channels, weights, at
 
 def matrix_cycles(project):
     """Of the first core."""
-    raise NotImplementedError
+    listing = run("inspect", project.program, "--disassemble").stdout
+    spans = re.findall(r"^core 0 .* cycles (\d+)-(\d+) matrix", listing, re.MULTILINE)
+    assert spans
+    return sum(int(end) - int(start) for start, end in spans)
 
 
 def test_a_cascade_of_concatenations_moves_nothing(g, tmp_path):
