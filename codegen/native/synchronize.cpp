@@ -58,9 +58,13 @@ private:
     for (const Access &access : accesses)
       log_.raiseToConflicts(access, needed);
 
-    // Relays come before the command, so they must be in place before it learns anything.
+    // Relays come before the command, so they must be in place before it learns anything. Some
+    // semaphores are kept for them, and for the engines of one core.
+    int room =
+        kSemaphores - kEngines * (kEngines - 1) - (cores_ - 1) - semaphores_[command.core].direct;
     for (int64_t &index : needed)
-      if (index >= 0 && !knows(command, index) && !reserve(steps_[index].command, command))
+      if (index >= 0 && !knows(command, index) &&
+          needsDirectSemaphore(steps_[index].command, command) && room-- <= 0)
         index = relay(index, op, command.core);
     // The latest first, as it may know about the others.
     std::ranges::sort(needed, std::greater());
@@ -84,20 +88,9 @@ private:
     return std::ssize(steps_) - 1;
   }
 
-  /// Whether two engines have a semaphore, or can have one. There is always one for two engines of
-  /// a core, and for the store engines of two cores.
-  bool reserve(const Command &from, const Command &to) {
-    Semaphores &own = semaphores_[to.core];
-    std::pair queues(from.queue(), to.queue());
-    bool always =
-        from.core == to.core || (from.engine == Engine::Store && to.engine == Engine::Store);
-    if (!always && !own.numbers.contains(queues)) {
-      if (own.direct >= kSemaphores - kEngines * (kEngines - 1) - (cores_ - 1))
-        return false;
-      ++own.direct;
-    }
-    own.numbers.try_emplace(queues, own.numbers.size());
-    return true;
+  bool needsDirectSemaphore(const Command &from, const Command &to) const {
+    return from.core != to.core && (from.engine != Engine::Store || to.engine != Engine::Store) &&
+           !semaphores_[to.core].numbers.contains({from.queue(), to.queue()});
   }
 
   /// Passes the news of a command's end through the store engines, to an empty command on `core`.
@@ -114,10 +107,13 @@ private:
 
   void waitFor(int64_t index, Command &command) {
     Step &earlier = steps_[index];
-    if (knows(command, index) || !reserve(earlier.command, command))
+    if (knows(command, index))
       return;
+    Semaphores &own = semaphores_[command.core];
+    own.direct += needsDirectSemaphore(earlier.command, command) ? 1 : 0;
     int semaphore =
-        semaphores_[command.core].numbers.at({earlier.command.queue(), command.queue()});
+        own.numbers.try_emplace({earlier.command.queue(), command.queue()}, own.numbers.size())
+            .first->second;
     earlier.command.signals.push_back({command.core, semaphore});
     command.waits.push_back(semaphore);
     for (auto [known, learnt] : llvm::zip(clocks_[command.queue()], earlier.clock))

@@ -284,7 +284,9 @@ private:
         choices.resize(std::max(choices.size(), last + 1 - first));
         if (cycles < choices[last - first].cycles)
           choices[last - first] = {
-              {first, last + 1, false, spare - tally.outerBytes}, depth, cycles};
+              {first, last + 1, false, spare - tally.outerBytes, tally.passingBytes / 2},
+              depth,
+              cycles};
       }
     }
     return choices;

@@ -15,6 +15,8 @@ struct Group {
   bool tiled = false;
   /// The SRAM that it is expected to leave free.
   int64_t spareBytes = 0;
+  /// The SRAM that it has set aside for stripes that start ahead of their turn.
+  int64_t aheadBytes = 0;
 };
 
 struct Plan {

@@ -73,7 +73,8 @@ public:
   void add(size_t task, const Group &group) {
     State &state = states_[task];
     state.rank = ranks_++;
-    state.allowance = std::max(group.spareBytes / 2, problem_.machine.sramBytes / 32);
+    state.allowance = std::max(group.aheadBytes + std::max<int64_t>(group.spareBytes, 0) / 2,
+                               problem_.machine.sramBytes / 32);
     for (const Task::Use &input : graph_.tasks[task].inputs)
       if (input.block && graph_.blocks[*input.block].kind == Block::Kind::Copy &&
           !expected_[*input.block]) {
@@ -122,8 +123,12 @@ private:
 
   int64_t bytesToOpen(const Task &task) const {
     int64_t bytes = 0;
-    for (size_t block : task.blocks())
-      bytes += opened_[block] ? 0 : graph_.blocks[block].bytes;
+    for (size_t index : task.blocks()) {
+      const Block &block = graph_.blocks[index];
+      // A copy of an activation is gone with its task.
+      bool stays = block.kind == Block::Kind::Rows || problem_.buffers[block.buffer].constant;
+      bytes += stays && !opened_[index] ? block.bytes : 0;
+    }
     return bytes;
   }
 
@@ -145,6 +150,20 @@ private:
     return start;
   }
 
+  /// A layer that is ahead already gets less of the allowance, so that others can be ahead too.
+  bool mayPass(size_t task, llvm::iterator_range<std::deque<size_t>::const_iterator> window) const {
+    int64_t bytes = bytesToOpen(graph_.tasks[task]);
+    int64_t ownAhead = 0;
+    for (size_t other : window) {
+      bytes += states_[other].openedBytes;
+      ownAhead +=
+          states_[other].openedBytes > 0 && graph_.tasks[other].layer == graph_.tasks[task].layer
+              ? 1
+              : 0;
+    }
+    return bytes * (1 + ownAhead) <= states_[*window.begin()].allowance;
+  }
+
   std::optional<size_t> next() {
     std::optional<size_t> best;
     int64_t soonest = 0;
@@ -152,9 +171,7 @@ private:
       auto window = llvm::make_range(
           waiting.begin(),
           std::next(waiting.begin(), std::min<int64_t>(kWindow, std::ssize(waiting))));
-      int64_t ahead = 0;
-      for (size_t task : window)
-        ahead += states_[task].openedBytes;
+
       for (size_t task : window) {
         std::optional<int64_t> start = states_[task].end ? std::nullopt : startOf(task);
         if (!start)
@@ -162,8 +179,7 @@ private:
         bool passes = best && states_[task].rank > states_[*best].rank;
         if (best && (passes ? *start + kLeastGain >= soonest : *start > soonest + kLeastGain))
           continue;
-        if (task == waiting.front() ||
-            ahead + bytesToOpen(graph_.tasks[task]) <= states_[waiting.front()].allowance)
+        if (task == waiting.front() || mayPass(task, window))
           std::tie(best, soonest) = std::pair(task, *start);
       }
     }

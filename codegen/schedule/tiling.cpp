@@ -43,9 +43,13 @@ public:
   }
 
   Tiling run() {
-    Estimate best = estimate(Dims(llvm::map_range(sizes_, [](DimsRef sizes) { return sizes[0]; })));
-    while (best.tiling.sramBytes > machine_.sramBytes)
-      best = shrink(best);
+    Estimate best = shrinkToFit(
+        estimate(Dims(llvm::map_range(sizes_, [](DimsRef sizes) { return sizes[0]; }))));
+    if (!fits(best))
+      throw Error("it does not fit SRAM",
+                  std::format("its smallest tile needs {} bytes, and a core has {}",
+                              best.tiling.sramBytes, machine_.sramBytes),
+                  "choose a target with more SRAM, or give the layer a smaller window");
     for (double before = best.cycles + 1; best.cycles < before;) {
       before = best.cycles;
       for (size_t loop = 0; loop < sizes_.size(); ++loop)
@@ -55,8 +59,12 @@ public:
   }
 
 private:
+  bool fits(const Estimate &estimate) const {
+    return estimate.tiling.sramBytes <= machine_.sramBytes;
+  }
+
   /// Cuts one loop by about half. The best cut saves much memory for few cycles.
-  Estimate shrink(const Estimate &current) {
+  std::optional<Estimate> shrink(const Estimate &current, std::optional<size_t> kept) {
     std::optional<Estimate> best;
     auto burden = [](const Estimate &e) {
       return e.cycles * static_cast<double>(e.tiling.sramBytes);
@@ -65,18 +73,25 @@ private:
       int64_t size = current.tiling.tile[loop];
       const auto *smaller =
           llvm::find_if(sizes, [&](int64_t other) { return 3 * other <= 2 * size; });
-      if (smaller == sizes.end() || !nest_.allows(replaced(current.tiling.tile, loop, *smaller)))
+      if (loop == kept || smaller == sizes.end() ||
+          !nest_.allows(replaced(current.tiling.tile, loop, *smaller)))
         continue;
       Estimate next = estimate(replaced(current.tiling.tile, loop, *smaller));
       if (!best || burden(next) < burden(*best))
         best = next;
     }
-    if (!best)
-      throw Error("it does not fit SRAM",
-                  std::format("its smallest tile needs {} bytes, and a core has {}",
-                              current.tiling.sramBytes, machine_.sramBytes),
-                  "choose a target with more SRAM, or give the layer a smaller window");
-    return *best;
+    return best;
+  }
+
+  /// As far as that can be done without cutting the loop that is `kept`.
+  Estimate shrinkToFit(Estimate current, std::optional<size_t> kept = std::nullopt) {
+    while (!fits(current)) {
+      std::optional<Estimate> smaller = shrink(current, kept);
+      if (!smaller)
+        break;
+      current = *smaller;
+    }
+    return current;
   }
 
   Estimate retile(Estimate best, size_t loop) {
@@ -84,8 +99,10 @@ private:
       Dims tile = replaced(best.tiling.tile, loop, size);
       if (!nest_.allows(tile))
         continue;
-      const Estimate &next = estimate(tile);
-      if (next.tiling.sramBytes <= machine_.sramBytes && next.cycles < best.cycles)
+      // A tile that starves the hardware may grow at the others' cost.
+      bool fills = size <= std::max(2 * nest_.loops[loop].granule, 4 * best.tiling.tile[loop]);
+      Estimate next = fills ? shrinkToFit(estimate(tile), loop) : estimate(tile);
+      if (fits(next) && next.cycles < best.cycles)
         best = next;
       // Smaller tiles only get worse from here.
       if (next.cycles > 2 * best.cycles && size < best.tiling.tile[loop])

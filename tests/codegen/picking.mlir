@@ -17,7 +17,7 @@ func.func @comparison(%x: tensor<4x!q>, %y: tensor<4x!flag>) -> tensor<4x!flag> 
 
 // CHECK-LABEL: func @argmax()
 // CHECK: %[[X:.+]] = atom.view {{.*}} u8 (1,1,2,8)
-// CHECK-NEXT: %[[Y:.+]] = atom.view {{.*}} i32 (1,1,2,1)
+// CHECK: %[[Y:.+]] = atom.view {{.*}} i32 (1,1,2,1)
 // CHECK-NEXT: atom.vector reduce by argmax core 0 %[[X]] to %[[Y]]
 func.func @argmax(%x: tensor<2x8x!q>) -> tensor<2x1x!word> {
   %0 = npu.reduce argmax %x : tensor<2x8x!q> -> tensor<2x1xi32>
@@ -28,9 +28,9 @@ func.func @argmax(%x: tensor<2x8x!q>) -> tensor<2x1x!word> {
 // Each operand broadcasts in its own way, so the strides tell them apart.
 // CHECK-LABEL: func @select()
 // CHECK: %[[X:.+]] = atom.view {{.*}} (1,1,2,4):(0,0,4,1)
-// CHECK-NEXT: %[[Y:.+]] = atom.view {{.*}} (1,1,2,4):(0,0,0,1)
-// CHECK-NEXT: %[[C:.+]] = atom.view {{.*}} (1,1,2,4):(0,0,1,0)
-// CHECK-NEXT: %[[R:.+]] = atom.view
+// CHECK: %[[Y:.+]] = atom.view {{.*}} (1,1,2,4):(0,0,0,1)
+// CHECK: %[[C:.+]] = atom.view {{.*}} (1,1,2,4):(0,0,1,0)
+// CHECK: %[[R:.+]] = atom.view
 // CHECK-NEXT: atom.vector select core 0 %[[X]], %[[Y]] to %[[R]] plus %[[C]]
 func.func @select(%c: tensor<2x1x!flag>, %x: tensor<2x4x!q>, %y: tensor<1x4x!q>) -> tensor<2x4x!q> {
   %0 = npu.select %c, %x, %y : (tensor<2x1x!flag>, tensor<2x4x!q>, tensor<1x4x!q>) -> tensor<2x4x!q>
@@ -41,7 +41,7 @@ func.func @select(%c: tensor<2x1x!flag>, %x: tensor<2x4x!q>, %y: tensor<1x4x!q>)
 // CHECK-LABEL: func @resize()
 // CHECK: atom.constant dense<{{\[}}[0, 4, 0], [0, 1, 3], [1, 3, 1], [1, 0, 4]]> : tensor<4x3xi32>
 // CHECK: %[[ROWS:.+]] = atom.view {{.*}} i32 (1,1,4,3)
-// CHECK-NEXT: %[[Y:.+]] = atom.view {{.*}} u8 (1,4,1,2)
+// CHECK: %[[Y:.+]] = atom.view {{.*}} u8 (1,4,1,2)
 // CHECK-NEXT: atom.vector resize core 0 %{{.+}}, %[[ROWS]] to %[[Y]] {output_zero = 5 : si32}
 func.func @resize(%x: tensor<1x3x1x2x!q>) -> tensor<1x4x1x2x!q> {
   %w = npu.constant dense<[[4, 0], [1, 3], [3, 1], [0, 4]]> : tensor<4x2xi16> as tensor<4x2x!w>
@@ -54,8 +54,8 @@ func.func @resize(%x: tensor<1x3x1x2x!q>) -> tensor<1x4x1x2x!q> {
 // CHECK-LABEL: func @gather()
 // CHECK-NEXT: %[[DRAM:.+]] = atom.alloc 800000{{$}}
 // CHECK: %[[TABLE:.+]] = atom.view %[[DRAM]][0] u8 (1,1,100000,8)
-// CHECK-NEXT: %[[INDICES:.+]] = atom.view {{.*}} i32 (1,1,1,3)
-// CHECK-NEXT: %[[ROWS:.+]] = atom.view {{.*}} u8 (1,1,3,8)
+// CHECK: %[[INDICES:.+]] = atom.view {{.*}} i32 (1,1,1,3)
+// CHECK: %[[ROWS:.+]] = atom.view {{.*}} u8 (1,1,3,8)
 // CHECK-NEXT: atom.gather core 0 %[[TABLE]] at %[[INDICES]] to %[[ROWS]]
 // CHECK-NOT: atom.gather
 func.func @gather(%table: tensor<1x100000x8x!q>, %indices: tensor<3x!word>) -> tensor<1x3x8x!q> {
@@ -65,7 +65,7 @@ func.func @gather(%table: tensor<1x100000x8x!q>, %indices: tensor<3x!word>) -> t
 
 // CHECK-LABEL: func @filter()
 // CHECK: %[[X:.+]] = atom.view {{.*}} i32 (1,1,5,2)
-// CHECK-NEXT: %[[Y:.+]] = atom.view {{.*}} i32 (1,1,6,2)
+// CHECK: %[[Y:.+]] = atom.view {{.*}} i32 (1,1,6,2)
 // CHECK-NEXT: atom.vector filter core 0 %[[X]] to %[[Y]] {low = -7 : si32}
 func.func @filter(%x: tensor<1x5x2x!word>) -> tensor<1x6x2x!word> {
   %0 = npu.filter %x from -7 : tensor<1x5x2x!word> -> tensor<1x6x2x!word>

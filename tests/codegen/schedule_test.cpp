@@ -60,9 +60,17 @@ TEST_F(ScheduleTest, GoesDepthFirstWhereTensorsDoNotFit) {
       Schedule schedule = solve(problem, greedy);
       checkSchedule(problem, schedule);
       EXPECT_EQ(storedBytes(schedule), 768 * kWidth);
-      // Both engines of every core work at once.
-      EXPECT_LT(schedule.cycles, 3 * 768 * kWidth / 16 / cores);
     }
+  }
+}
+
+TEST_F(ScheduleTest, OverlapsTheEnginesOfEveryCore) {
+  for (int64_t cores : {1, 3}) {
+    Problem problem = chain(4, 768, cores);
+    problem.machine.sramBytes *= 4;
+    // One after another, the layers would take four times this.
+    int64_t each = 768 * kWidth / 16 / cores;
+    EXPECT_LT(solve(problem, false).cycles, 3 * each);
   }
 }
 

@@ -1,5 +1,6 @@
 // RUN: dx-opt %s --npu-to-atom=target=tiny | FileCheck %s
 // RUN: dx-opt %s --npu-to-atom=target=m1 | FileCheck %s --check-prefix=M1
+// RUN: dx-opt %s --npu-to-atom=throughput=true | FileCheck %s --check-prefix=FRAMES
 
 !q = !quant.uniform<u8:f32, 1.0:9>
 !w = !quant.uniform<i8:f32, 1.0>
@@ -35,6 +36,7 @@ func.func @views_cost_nothing(%x: tensor<12x!q>) -> tensor<2x4x!q> {
 
 // CHECK-LABEL: func @parts_are_written_in_place()
 // CHECK: atom.vector copy
+// CHECK-NOT: atom.vector
 // CHECK: %[[WHOLE:.+]] = atom.alloc 8{{$}}
 // CHECK-NEXT: atom.view %[[WHOLE]][0]
 // CHECK-NEXT: atom.dma store
@@ -52,7 +54,15 @@ func.func @parts_are_written_in_place(%x: tensor<4x!q>) -> tensor<8x!q> {
 
 // CHECK-LABEL: func @transpose()
 // CHECK: atom.vector transpose
-func.func @transpose(%x: tensor<4x8x!q>) -> tensor<8x4x!q> {
+func.func @transpose(%x: tensor<16x32x!q>) -> tensor<32x16x!q> {
+  %0 = npu.transpose %x [1, 0] : tensor<16x32x!q> -> tensor<32x16x!q>
+  return %0 : tensor<32x16x!q>
+}
+
+// Element by element is faster than a block that is mostly empty.
+// CHECK-LABEL: func @small_transpose()
+// CHECK: atom.vector copy
+func.func @small_transpose(%x: tensor<4x8x!q>) -> tensor<8x4x!q> {
   %0 = npu.transpose %x [1, 0] : tensor<4x8x!q> -> tensor<8x4x!q>
   return %0 : tensor<8x4x!q>
 }
@@ -78,4 +88,18 @@ func.func @partial_sums(%x: tensor<1x1x33000x!q>, %y: tensor<1x33000x1x!q>) -> t
 func.func @all_cores(%x: tensor<1x64x64x64x!q>) -> tensor<1x60x60x64x!q> {
   %0 = npu.pool max %x [5, 5] : tensor<1x64x64x64x!q> -> tensor<1x60x60x64x!q>
   return %0 : tensor<1x60x60x64x!q>
+}
+
+// One load gives the weights to all the frames, and each core has a frame of its own.
+// FRAMES-LABEL: func @frames() attributes {atom.frames = 3 : i64}
+// FRAMES-NEXT: %[[X:.+]] = atom.alloc 192{{$}}
+// FRAMES: atom.dma load core 0 %{{[0-9]+}} to %{{[0-9]+}}, %{{[0-9]+}}, %{{[0-9]+}}{{$}}
+// FRAMES: atom.view %[[X]][128]
+// FRAMES: atom.dma load core 2
+// FRAMES-COUNT-3: atom.matrix dense
+func.func @frames(%x: tensor<1x1x1x4x!q>) -> tensor<1x1x1x2x!q> {
+  %w = npu.constant dense<1> : tensor<2x1x1x4xi8> as tensor<2x1x1x4x!w>
+  %0 = npu.conv %x, %w : (tensor<1x1x1x4x!q>, tensor<2x1x1x4x!w>) -> tensor<1x1x1x2xi32>
+  %1 = npu.rescale %0 : (tensor<1x1x1x2xi32>) -> tensor<1x1x1x2x!q>
+  return %1 : tensor<1x1x1x2x!q>
 }

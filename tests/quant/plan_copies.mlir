@@ -1,4 +1,4 @@
-// RUN: dx-opt %s --npu-plan-copies="cycles=5000" | FileCheck %s
+// RUN: dx-opt %s --npu-plan-copies="cycles=300" | FileCheck %s
 // RUN: dx-opt %s --npu-plan-copies="cycles=0" | FileCheck %s --check-prefix=NONE
 // With cycles to spare, 16 bits do better.
 // RUN: dx-opt %s --npu-plan-copies="cycles=1e9" | FileCheck %s --check-prefix=NONE

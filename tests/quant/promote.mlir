@@ -1,4 +1,4 @@
-// RUN: dx-opt %s --npu-promote="cycles=700" | FileCheck %s
+// RUN: dx-opt %s --npu-promote="cycles=70" | FileCheck %s
 // RUN: dx-opt %s --npu-promote="cycles=0" | FileCheck %s --check-prefix=NONE
 // RUN: dx-opt %s --npu-promote-all | FileCheck %s --check-prefix=ALL
 
@@ -7,7 +7,7 @@
 #quiet = {sensitivity = dense<1.0> : tensor<1xf32>, exposure = dense<1.0> : tensor<1xf32>}
 #noisy = {sensitivity = dense<9.0> : tensor<1xf32>, exposure = dense<9.0> : tensor<1xf32>}
 
-// A wider tensor is written and read, for about 500 cycles in all, so there is room for one.
+// A wider tensor is written and read, for about 60 cycles in all, so there is room for one.
 // NONE-NOT: npu.bits
 // ALL-COUNT-4: npu.bits = 16
 func.func @main(%x: !t {npu.range = #range}) -> !t {
