@@ -60,8 +60,7 @@ int64_t placeConstants(func::FuncOp function) {
 void place(const Buffers &buffers, int64_t base, int64_t capacity, bool sram) {
   std::vector<Lifetime> lifetimes;
   llvm::append_range(lifetimes, llvm::make_second_range(buffers));
-  std::vector<int64_t> addresses =
-      allocate(lifetimes, capacity - base, sram ? Packing::Spread : Packing::Tight);
+  std::vector<int64_t> addresses = allocate(lifetimes, capacity - base);
   if (addresses.size() < lifetimes.size())
     atNode(buffers.begin()[static_cast<int64_t>(addresses.size())].first, [&] {
       throw Error(std::format("it does not fit {}", sram ? "SRAM" : "DRAM"),

@@ -92,7 +92,8 @@ Commands Layer::commandsFor(const Box &tile, llvm::ArrayRef<std::optional<Site>>
   if (slidesWindows)
     setPadding(result.window, nest.inputs[0], tile);
   if (pixelsAtOnce > 1)
-    return packDepthwise(result, pixelsAtOnce, target);
+    return command.opcode == Opcode::Dense ? packDense(result, pixelsAtOnce)
+                                           : packDepthwise(result, pixelsAtOnce, target);
   return withFourAxes(std::move(result), /*keepsAxes=*/!elementwise);
 }
 

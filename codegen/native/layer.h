@@ -17,7 +17,7 @@ struct Layer {
   std::vector<Slot> slots;
   /// The first input is an image, and each tile has its own padding.
   bool slidesWindows = false;
-  /// For a depthwise product: its constants are repeated, so that so many pixels can go as one.
+  /// For a product: its constants are repeated, so that so many pixels can go as one.
   int64_t pixelsAtOnce = 1;
 
   void addInput(Slot slot, Stream stream);

@@ -16,13 +16,13 @@ enum WindowLoop : uint8_t { kImage, kRow, kColumn, kGroup, kOutput, kInput };
 
 /// Starts a layer with the loops over pixels, and the image as its input.
 Layer &slideWindows(Lowering &lowering, Command command, const Placement &image, DimsRef result,
-                    AxisMap channels) {
+                    AxisMap channels, int64_t pixels = 1) {
   Stream input{image, {{kImage}, {}, {}, channels}};
   Window &window = command.window;
   for (int axis : {0, 1}) {
     // A window of one tap skips pixels, which then need not be loaded.
     int64_t outputs = result[axis + 1];
-    if (window.kernel[axis] == 1 && window.padBefore[axis] == 0 &&
+    if (window.kernel[axis] == 1 && (axis == 0 || pixels == 1) && window.padBefore[axis] == 0 &&
         window.span(axis, outputs) <= image.layout.size(axis + 1)) {
       Dims shape = input.home.layout.shape();
       Dims steps(shape.size(), 1);
@@ -35,7 +35,10 @@ Layer &slideWindows(Lowering &lowering, Command command, const Placement &image,
   }
   Layer &layer = lowering.addLayer(command);
   layer.slidesWindows = true;
-  layer.nest.loops = {{result[0], 1, 1}, {result[1]}, {result[2]}};
+  layer.pixelsAtOnce = pixels;
+  layer.nest.loops = {{result[0], 1, 1},
+                      {result[1]},
+                      {.extent = result[2], .granule = pixels, .stripeUnit = pixels}};
   layer.nest.firstChannelLoop = kGroup;
   layer.addInput(Slot::Input, input);
   return layer;
@@ -46,23 +49,25 @@ void finishImage(Lowering &lowering, Layer &layer, AxisMap channels) {
                   lowering.addend());
 }
 
-Command productOf(ConvOp op, Opcode opcode, const Window &window) {
+Command productOf(ConvOp op, Opcode opcode) {
   return {.engine = Engine::Matrix,
           .opcode = opcode,
-          .window = window,
+          .window = op.getWindow(),
           .otherZero = Encoding::of(op.getWeights()).zero(0)};
+}
+
+ThinLayer thinLayerOf(ConvOp op, Lowering &lowering) {
+  return {op.getWindow(), lowering.bestCopyOf(op.getInput()), npu::dtypeOf(op.getWeights()),
+          lowering.result(), lowering.addend()};
 }
 
 void lowerDepthwise(ConvOp op, Lowering &lowering) {
   const Target &target = lowering.target();
   Placement input = lowering.bestCopyOf(op.getInput());
   Placement result = lowering.result();
-  bool packs = op.getWindow().stride[1] == 1 && channelsOf(op) > 1 && isDense(input.layout) &&
-               isDense(result.layout);
-  int64_t pixels = packs ? chooseDepthwisePixels(result, target, lowering.machine()) : 1;
-  Layer &layer = slideWindows(lowering, productOf(op, Opcode::Depthwise, op.getWindow()), input,
-                              shapeOf(op), {kGroup});
-  layer.pixelsAtOnce = pixels;
+  int64_t pixels = chooseDepthwisePixels(thinLayerOf(op, lowering), target, lowering.machine());
+  Layer &layer = slideWindows(lowering, productOf(op, Opcode::Depthwise), input, shapeOf(op),
+                              {kGroup}, pixels);
   layer.nest.loops.push_back({.extent = channelsOf(op),
                               .granule = target.matrix_outputs(),
                               .smallestTile = pixels > 1 ? channelsOf(op) : 1});
@@ -76,12 +81,9 @@ void lowerDepthwise(ConvOp op, Lowering &lowering) {
 /// Chooses a packing, and makes the dense copies that it needs.
 Packing pack(ConvOp op, Lowering &lowering) {
   std::optional<Placement> addend = lowering.addend();
-  if (op.getGroups() > 1 ||
-      (addend && llvm::is_contained(DimsRef(addend->layout.strides()).take_back(2), 0)))
+  if (addend && llvm::is_contained(DimsRef(addend->layout.strides()).take_back(2), 0))
     return {};
-  ThinLayer layer{op.getWindow(), lowering.bestCopyOf(op.getInput()), npu::dtypeOf(op.getWeights()),
-                  lowering.result(), addend};
-  Packing packing = choosePacking(layer, lowering.target(), lowering.machine());
+  Packing packing = choosePacking(thinLayerOf(op, lowering), lowering.target(), lowering.machine());
   if (packing.denseInput)
     lowering.makeDense(op.getInput());
   if (packing.denseOutput)
@@ -91,38 +93,54 @@ Packing pack(ConvOp op, Lowering &lowering) {
   return packing;
 }
 
-void lower(ConvOp op, Lowering &lowering) {
+void lowerPacked(ConvOp op, const Tensor &weights, int64_t pixels, Lowering &lowering) {
+  Command command = productOf(op, Opcode::Dense);
+  Layer &layer =
+      slideWindows(lowering, command, lowering.bestCopyOf(op.getInput()), shapeOf(op), {}, pixels);
+  layer.nest.loops.push_back({.extent = channelsOf(op), .smallestTile = channelsOf(op)});
+  layer.addInput(Slot::Other,
+                 {lowering.constant(packedWeights(weights, op.getWindow(), pixels,
+                                                  static_cast<int32_t>(command.otherZero))),
+                  {{}, {}, {}, {}}});
+  lowering.addZeroPoints(layer, op.getInput(), {});
+  lowering.finish(layer, {lowering.result(), {{kImage}, {kRow}, {kColumn}, {kGroup}}},
+                  lowering.addend(), pixels);
+}
+
+void lowerDense(ConvOp op, const Placement &weights, Lowering &lowering) {
   const Target &target = lowering.target();
-  int64_t groups = op.getGroups();
-  int64_t inputs = channelsOf(op.getWeights());
-  if (inputs == 1 && channelsOf(op) == groups)
-    return lowerDepthwise(op, lowering);
-  Packing packing = pack(op, lowering);
-  int64_t pixels = packing.pixels;
-  if (packing.strips)
-    return lowerOnStrips(op, pixels, lowering);
-  int64_t outputs = pixels * channelsOf(op) / groups;
+  int64_t inputs = weights.layout.size(3);
+  int64_t groups = channelsOf(op.getInput()) / inputs;
+  int64_t outputs = channelsOf(op) / groups;
   AxisMap inputChannels{.loop = kGroup, .step = inputs, .inner = kInput};
   AxisMap outputChannels{.loop = kGroup, .step = outputs, .inner = kOutput};
-  Placement result = packedImage(lowering.result(), pixels).value();
-  Command command = productOf(op, Opcode::Dense, packedWindow(op.getWindow(), pixels));
-  Placement weights =
-      pixels == 1
-          ? lowering.placementOf(op.getWeights())
-          : lowering.constant(packedWeights(constantOf(op.getWeights()), op.getWindow(), pixels,
-                                            static_cast<int32_t>(command.otherZero)));
-  Layer &layer = slideWindows(lowering, command, lowering.bestCopyOf(op.getInput()),
-                              result.layout.shape(), inputChannels);
-  // A part of a packed pixel's channels would be no rectangle of its buffer.
-  layer.nest.loops.append({{groups},
-                           {outputs, pixels > 1 ? outputs : target.matrix_outputs()},
-                           {inputs, target.matrix_inputs()}});
+  Layer &layer = slideWindows(lowering, productOf(op, Opcode::Dense),
+                              lowering.bestCopyOf(op.getInput()), shapeOf(op), inputChannels);
+  layer.nest.loops.append(
+      {{groups}, {outputs, target.matrix_outputs()}, {inputs, target.matrix_inputs()}});
   layer.nest.partialType = npu::dtypeOf(op.getResult());
   layer.addInput(Slot::Other, {weights, {outputChannels, {}, {}, {kInput}}});
   lowering.addZeroPoints(layer, op.getInput(), inputChannels);
-  std::optional<Placement> addend = lowering.addend();
-  lowering.finish(layer, {result, {{kImage}, {kRow}, {kColumn}, outputChannels}},
-                  addend ? packedImage(*addend, pixels) : std::nullopt, pixels);
+  finishImage(lowering, layer, outputChannels);
+}
+
+void lower(ConvOp op, Lowering &lowering) {
+  int64_t groups = op.getGroups();
+  if (channelsOf(op.getWeights()) == 1 && channelsOf(op) == groups)
+    return lowerDepthwise(op, lowering);
+  Tensor weights = constantOf(op.getWeights());
+  int64_t merged = chooseMergedGroups(weights.shape(), groups, product(shapeOf(op).slice(1, 2)),
+                                      lowering.target(), lowering.machine());
+  if (merged > 1)
+    weights = mergedWeights(weights, groups, merged, Encoding::of(op.getWeights()).zero(0));
+  Packing packing = merged == groups ? pack(op, lowering) : Packing();
+  if (packing.strips)
+    lowerOnStrips(op, weights, packing.pixels, lowering);
+  else if (packing.pixels > 1)
+    lowerPacked(op, weights, packing.pixels, lowering);
+  else
+    lowerDense(op, merged > 1 ? lowering.constant(weights) : lowering.placementOf(op.getWeights()),
+               lowering);
 }
 
 Layer &addPool(PoolOp op, Lowering &lowering, const Window &window, const Placement &input,
@@ -153,7 +171,8 @@ void lower(PoolOp op, Lowering &lowering) {
                    {0, window.padBefore[1]}};
     Placement between =
         lowering.scratch(input.type, replaced(shapeOf(op), 1, input.layout.size(1)));
-    addPool(op, lowering, columns, std::exchange(input, between), between).command.stage = {};
+    addPool(op, lowering, columns, input, between).command.stage = {};
+    input = between;
     window = rows;
   }
   Layer &layer = addPool(op, lowering, window, input, lowering.result());

@@ -8,6 +8,8 @@
 namespace dx {
 
 static constexpr int64_t kMostPixels = 32;
+/// Beside its weights, each channel has lists of about this many bytes.
+static constexpr int64_t kListBytes = 24;
 /// A copy runs beside the products, and so counts for this share of its cycles.
 static constexpr double kCopyWeight = 0.5;
 /// The cycles that the steps before strips take, whatever their size.
@@ -29,55 +31,73 @@ Tensor packedWeights(const Tensor &weights, const Window &window, int64_t pixels
   return packed;
 }
 
-std::optional<Placement> packedImage(const Placement &image, int64_t pixels) {
-  Dims shape = image.layout.shape();
-  std::optional<Layout> layout =
-      reshaped(image.layout, {shape[0], shape[1], shape[2] / pixels, shape[3] * pixels});
-  if (!layout || (pixels > 1 && layout->stride(3) != 1))
-    return std::nullopt;
-  return image.with(*layout);
-}
-
 static double copyCycles(const Placement &view, const Target &target) {
   Runs runs(view.layout);
   return kCopyWeight * static_cast<double>(runs.count() * ceilDiv(runs.length * bytesOf(view.type),
                                                                   target.vector_lanes()));
 }
 
-/// Of one core's rows.
+static bool hasDenseRows(const Placement &image) {
+  return image.layout.stride(2) == image.layout.size(3) &&
+         (image.layout.size(3) == 1 || image.layout.stride(3) == 1);
+}
+
+/// The channels of a packed layer cannot be cut, so its smallest tile must leave much room.
+static bool fitsPacked(const ThinLayer &layer, int64_t weights, const Machine &machine) {
+  int64_t window = layer.window.span(0, 1) * layer.window.span(1, 1) * layer.input.layout.size(3);
+  return window * bytesOf(layer.input.type) + weights * bytesOf(layer.weightType) <=
+         machine.sramBytes / 8;
+}
+
+static double copiesOf(const ThinLayer &layer, const Packing &packing, const Target &target) {
+  double cycles = (packing.denseInput ? copyCycles(layer.input, target) : 0) +
+                  (packing.denseOutput ? copyCycles(layer.output, target) : 0) +
+                  (packing.denseAddend ? copyCycles(layer.addend.value(), target) : 0);
+  if (!packing.strips)
+    return cycles;
+  int64_t runs = layer.input.layout.size(1) * layer.output.layout.size(2) / packing.pixels;
+  int64_t runBytes = packedWindow(layer.window, packing.pixels).kernel[1] *
+                     layer.input.layout.size(3) * bytesOf(layer.input.type);
+  return cycles + kCopyWeight * static_cast<double>(runs * ceilDiv(runBytes, kDmaBytesPerCycle) +
+                                                    kStripStart);
+}
+
+/// Of one core's share.
 static double packedCycles(const ThinLayer &layer, const Packing &packing, const Target &target,
                            const Machine &machine) {
   Window window = packedWindow(layer.window, packing.pixels);
-  Dims result = layer.output.layout.shape();
-  result = {1, ceilDiv(result[1], machine.cores), result[2] / packing.pixels,
-            result[3] * packing.pixels};
+  Dims shape = layer.output.layout.shape();
+  shape[shape[1] > 1 ? 1 : 2] = ceilDiv(shape[shape[1] > 1 ? 1 : 2], machine.cores);
   Layout input =
       packing.denseInput ? Layout::rowMajor(layer.input.layout.shape()) : layer.input.layout;
-  double copies = (packing.denseInput ? copyCycles(layer.input, target) : 0) +
-                  (packing.denseOutput ? copyCycles(layer.output, target) : 0) +
-                  (packing.denseAddend ? copyCycles(layer.addend.value(), target) : 0);
   if (packing.strips) {
-    input = Layout::rowMajor({1, result[2], input.size(1), window.kernel[1] * input.size(3)});
+    input = Layout::rowMajor(
+        {1, shape[2] / packing.pixels, input.size(1), window.kernel[1] * input.size(3)});
     if (input.size() * bytesOf(layer.input.type) > machine.sramBytes / 4)
       return INFINITY;
     window = windowOnStrips(window);
-    copies +=
-        kCopyWeight * static_cast<double>(input.size(1) * input.size(2) *
-                                              ceilDiv(input.size(3) * bytesOf(layer.input.type),
-                                                      kDmaBytesPerCycle) +
-                                          kStripStart);
   }
-  Layout weights = Layout::rowMajor({result[3], window.kernel[0], window.kernel[1], input.size(3)});
-  Command command{.engine = Engine::Matrix, .opcode = Opcode::Dense, .window = window};
-  command.add({Slot::Input, layer.input.type, 1, 0, input});
-  command.add({Slot::Other, layer.weightType, 1, 0, weights});
-  command.add({Slot::Output, layer.output.type, 1, 0, Layout::rowMajor(result)});
-  int64_t weightBytes =
-      command.at(Slot::Other).bytes() + result[3] * Rescale::kWords * bytesOf(DType::I32);
-  if (packing.pixels > 1 && weightBytes > machine.sramBytes / 8)
+  auto cyclesFor = [&](int64_t columns, int64_t pixels) {
+    Command command{.engine = Engine::Matrix, .opcode = Opcode::Dense, .window = window};
+    command.add({Slot::Input, layer.input.type, 1, 0, input});
+    command.add(
+        {Slot::Other, layer.weightType, 1, 0,
+         Layout::rowMajor({pixels * shape[3], window.kernel[0], window.kernel[1], input.size(3)})});
+    command.add({Slot::Output, layer.output.type, 1, 0,
+                 Layout::rowMajor({1, shape[1], columns, pixels * shape[3]})});
+    return pixels > 0 ? cycles(target, command) : 0;
+  };
+
+  int64_t weights = packing.pixels * shape[3] * (window.taps() * input.size(3) + kListBytes);
+  if ((packing.pixels > 1 || packing.strips) && !fitsPacked(layer, weights, machine))
     return INFINITY;
-  int64_t own = input.size(0) * cycles(target, command) + weightBytes / machine.dramBytesPerCycle;
-  return static_cast<double>(own) + copies / static_cast<double>(machine.cores);
+  // Every stripe has a command for the columns that are left over, and there may be several.
+  int64_t products = cyclesFor(shape[2] / packing.pixels, packing.pixels) +
+                     4 * cyclesFor(1, shape[2] % packing.pixels);
+  int64_t own =
+      shape[0] * products + weights * bytesOf(layer.weightType) / machine.dramBytesPerCycle;
+  return static_cast<double>(own) +
+         copiesOf(layer, packing, target) / static_cast<double>(machine.cores);
 }
 
 Packing choosePacking(const ThinLayer &layer, const Target &target, const Machine &machine) {
@@ -85,30 +105,115 @@ Packing choosePacking(const ThinLayer &layer, const Target &target, const Machin
   constexpr double leastGain = 0.03;
   Packing best;
   double fewest = packedCycles(layer, best, target, machine);
+  auto consider = [&](const Packing &packing) {
+    if (double cycles = packedCycles(layer, packing, target, machine);
+        cycles < (1 - leastGain) * fewest)
+      std::tie(best, fewest) = std::pair(packing, cycles);
+  };
   int64_t columns = layer.output.layout.size(2);
   bool mayTakeStrips = isDense(layer.input.layout) && layer.input.layout.size(0) == 1 &&
-                       layer.window.dilation[0] == 1 && layer.window.dilation[1] == 1 &&
-                       !layer.addend;
-  for (int64_t pixels = 1; pixels <= (layer.window.dilation[1] == 1 ? kMostPixels : 1); ++pixels) {
-    if (columns % pixels != 0)
-      continue;
-    for (auto [denseInput, strips] :
-         {std::pair(false, false), {true, false}, {false, mayTakeStrips}}) {
-      Packing packing{pixels, strips, denseInput, !packedImage(layer.output, pixels),
-                      layer.addend && !packedImage(*layer.addend, pixels)};
-      if (double cycles = packedCycles(layer, packing, target, machine);
-          cycles < (1 - leastGain) * fewest)
-        std::tie(best, fewest) = std::pair(packing, cycles);
-    }
+                       layer.output.layout.size(1) > 1 &&
+                       layer.window.dilation == Window().dilation && !layer.addend;
+  for (int64_t pixels = 1;
+       pixels <= (layer.window.dilation[1] == 1 ? std::min(columns, kMostPixels) : 1); ++pixels) {
+    Packing packing{.pixels = pixels,
+                    .denseOutput = pixels > 1 && !hasDenseRows(layer.output),
+                    .denseAddend = pixels > 1 && layer.addend && !hasDenseRows(*layer.addend)};
+    consider(packing);
+    packing.denseInput = true;
+    if (!isDense(layer.input.layout))
+      consider(packing);
+    if (mayTakeStrips && columns % pixels == 0)
+      consider({.pixels = pixels, .strips = true, .denseOutput = packing.denseOutput});
   }
   return best;
 }
 
-int64_t chooseDepthwisePixels(const Placement &output, const Target &target,
+/// Views an operand that has the output's shape with so many columns, `pixels` at once.
+static void packColumns(Operand &operand, Span columns, int64_t pixels) {
+  Dims shape = operand.layout.shape();
+  Dims strides = operand.layout.strides();
+  operand.address += columns.begin * strides[2] * bytesOf(operand.type);
+  operand.layout = {{1, shape[1], columns.size() / pixels, pixels * shape[3]},
+                    {0, strides[1], pixels * strides[2], pixels > 1 ? 1 : strides[3]}};
+}
+
+/// The part of a product that gives these columns, `pixels` at once. Its input is left whole.
+static Command columnsOf(Command command, Span columns, int64_t pixels) {
+  int64_t channels = command.at(Slot::Output).layout.size(3);
+  for (Operand &operand : command.operands) {
+    bool ofInput = operand.slot == Slot::Input ||
+                   (operand.slot == Slot::ZeroPoints && command.opcode == Opcode::Dense);
+    if (operand.slot == Slot::Output || operand.slot == Slot::Addend)
+      packColumns(operand, columns, pixels);
+    else if (!ofInput && operand.slot != Slot::Table && operand.layout.size(0) > 1)
+      operand.layout =
+          cropped(operand.layout, replaced(operand.layout.shape(), 0, pixels * channels));
+  }
+  // The input starts where the first window does, unless that is in the padding.
+  Operand &input = command.operands.front();
+  int64_t &pad = command.window.padBefore[1];
+  int64_t start = columns.begin * command.window.stride[1] - pad;
+  int64_t skipped = std::clamp<int64_t>(start, 0, input.layout.size(2) - 1);
+  input.address += skipped * input.layout.stride(2) * bytesOf(input.type);
+  input.layout =
+      cropped(input.layout, replaced(input.layout.shape(), 2, input.layout.size(2) - skipped));
+  if (command.opcode == Opcode::Dense)
+    command.window.kernel[1] = command.at(Slot::Other).layout.size(2);
+  command.window.stride[1] *= pixels;
+  // Windows that lie wholly past the input must see none of it.
+  pad = start > skipped ? command.window.span(1, columns.size() / pixels) : skipped - start;
+  return command;
+}
+
+llvm::SmallVector<Command, 1> packDense(const Command &command, int64_t pixels) {
+  int64_t columns = command.at(Slot::Output).layout.size(2);
+  int64_t whole = columns / pixels * pixels;
+  llvm::SmallVector<Command, 1> commands;
+  if (whole > 0)
+    commands.push_back(columnsOf(command, {0, whole}, pixels));
+  if (whole < columns)
+    commands.push_back(columnsOf(command, {whole, columns}, columns - whole));
+  return commands;
+}
+
+int64_t chooseMergedGroups(DimsRef weights, int64_t groups, int64_t pixels, const Target &target,
+                           const Machine &machine) {
+  auto cyclesWith = [&](int64_t merged) {
+    Layout filters = Layout::rowMajor(replaced(weights, 3, merged * weights[3]));
+    Command command{.engine = Engine::Matrix,
+                    .opcode = Opcode::Dense,
+                    .window = {.kernel = {weights[1], weights[2]}}};
+    command.add(
+        {Slot::Input, DType::U8, 1, 0, Layout::rowMajor({1, 1, pixels, groups * weights[3]})});
+    command.add({Slot::Other, DType::I8, 1, 0, filters});
+    command.add({Slot::Output, DType::U8, 1, 0, Layout::rowMajor({1, 1, pixels, weights[0]})});
+    return cycles(target, command) / machine.cores + filters.size() / machine.dramBytesPerCycle;
+  };
+  int64_t best = 1;
+  for (int64_t merged = 2; merged <= groups; ++merged)
+    best = groups % merged == 0 && cyclesWith(merged) < cyclesWith(best) ? merged : best;
+  return best;
+}
+
+Tensor mergedWeights(const Tensor &weights, int64_t groups, int64_t merged, int32_t zero) {
+  Dims shape = weights.shape();
+  Tensor result = Tensor::filled(weights.type(), replaced(shape, 3, merged * shape[3]), zero);
+  shape[0] /= groups;
+  for (int64_t group = 0; group < groups; ++group)
+    result.slice({{group * shape[0], 0, 0, group % merged * shape[3]}, shape})
+        .assign(weights.slice(0, group * shape[0], shape[0]));
+  return result;
+}
+
+int64_t chooseDepthwisePixels(const ThinLayer &layer, const Target &target,
                               const Machine &machine) {
-  int64_t channels = output.layout.size(3);
-  int64_t rows = ceilDiv(output.layout.size(1), machine.cores);
-  int64_t columns = output.layout.size(2);
+  int64_t channels = layer.output.layout.size(3);
+  int64_t rows = ceilDiv(layer.output.layout.size(1), machine.cores);
+  int64_t columns = layer.output.layout.size(2);
+  if (layer.window.stride[1] > 1 || channels == 1 || !hasDenseRows(layer.input) ||
+      !hasDenseRows(layer.output))
+    return 1;
   // The edges take two more commands for each stripe, of which there may be several.
   int64_t edges = 8 * (target.matrix_inputs() + target.matrix_outputs());
   auto passes = [&](int64_t pixels) { return ceilDiv(pixels * channels, target.matrix_outputs()); };
@@ -118,35 +223,10 @@ int64_t chooseDepthwisePixels(const Placement &output, const Target &target,
   };
   int64_t best = 1;
   for (int64_t pixels = 2; pixels <= kMostPixels && passes(pixels) <= 9; ++pixels)
-    best = 10 * cycles(pixels) < 9 * cycles(best) ? pixels : best;
+    if (10 * cycles(pixels) < 9 * cycles(best) &&
+        fitsPacked(layer, pixels * channels * (layer.window.taps() + kListBytes), machine))
+      best = pixels;
   return best;
-}
-
-/// The part of a depthwise command that gives these columns, `pixels` at once.
-static Command columnsOf(Command command, Span columns, int64_t pixels) {
-  int64_t channels = command.at(Slot::Output).layout.size(3);
-  int64_t &pad = command.window.padBefore[1];
-  int64_t width = command.at(Slot::Input).layout.size(2);
-  int64_t skipped = std::max<int64_t>(0, columns.begin - pad);
-  for (Operand &operand : command.operands) {
-    Dims shape = operand.layout.shape();
-    Dims steps(shape.size(), 1);
-    if (operand.slot == Slot::Input) {
-      // A packed pixel starts at every column, so the view overlaps itself.
-      operand.address += skipped * operand.layout.stride(2) * bytesOf(operand.type);
-      shape = {1, shape[1], width - skipped - (pixels - 1), pixels * channels};
-    } else if (operand.slot == Slot::Output || operand.slot == Slot::Addend) {
-      operand.address += columns.begin * operand.layout.stride(2) * bytesOf(operand.type);
-      shape = {1, shape[1], columns.size() / pixels, pixels * channels};
-      steps[2] = pixels;
-    } else if (operand.slot != Slot::Table && shape[0] > 1) {
-      shape[0] = pixels * channels;
-    }
-    operand.layout = cropped(operand.layout, shape, steps);
-  }
-  pad -= columns.begin - skipped;
-  command.window.stride[1] = pixels;
-  return command;
 }
 
 llvm::SmallVector<Command, 1> packDepthwise(const Command &command, int64_t pixels,
@@ -166,6 +246,9 @@ llvm::SmallVector<Command, 1> packDepthwise(const Command &command, int64_t pixe
     return {plain};
   Span middle{first, first + inner / pixels * pixels};
   llvm::SmallVector<Command, 1> commands = {columnsOf(command, middle, pixels)};
+  // A packed pixel starts at every column, so the view of the input overlaps itself.
+  Layout &input = commands[0].operands.front().layout;
+  input = cropped(input, {1, input.size(1), input.size(2) - (pixels - 1), pixels * input.size(3)});
   for (Span edge : {Span{0, middle.begin}, Span{middle.end, output.size(2)}})
     if (edge.size() > 0)
       commands.push_back(columnsOf(command, edge, 1));

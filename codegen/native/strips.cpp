@@ -56,15 +56,16 @@ static Placement makeStrips(ConvOp op, const Window &packed, int64_t count, Lowe
   return strips.with(Layout::rowMajor({1, count, rows, run}));
 }
 
-void lowerOnStrips(ConvOp op, int64_t pixels, Lowering &lowering) {
+void lowerOnStrips(ConvOp op, const Tensor &weights, int64_t pixels, Lowering &lowering) {
   enum : uint8_t { kRow, kStrip, kOutput, kInput };
-  Placement result = packedImage(lowering.result(), pixels).value();
-  Dims shape = result.layout.shape();
+  Dims shape = {1, shapeOf(op)[1], shapeOf(op)[2] / pixels, channelsOf(op) * pixels};
+  Placement result = lowering.result();
+  result.layout = reshaped(result.layout, shape).value();
   Window packed = packedWindow(op.getWindow(), pixels);
   Placement strips = makeStrips(op, packed, shape[2], lowering);
   int64_t run = strips.layout.size(3);
   int32_t zero = Encoding::of(op.getWeights()).zero(0);
-  Tensor weights = packedWeights(constantOf(op.getWeights()), op.getWindow(), pixels, zero);
+  Tensor filters = packedWeights(weights, op.getWindow(), pixels, zero);
 
   Layer &layer = lowering.addLayer({.engine = Engine::Matrix,
                                     .opcode = Opcode::Dense,
@@ -80,7 +81,7 @@ void lowerOnStrips(ConvOp op, int64_t pixels, Lowering &lowering) {
       {strips,
        {{}, {kStrip}, {kRow, packed.stride[0], packed.kernel[0], packed.padBefore[0]}, {kInput}}});
   layer.addInput(Slot::Other,
-                 {lowering.constant(weights.reshape({shape[3], 1, packed.kernel[0], run})),
+                 {lowering.constant(filters.reshape({shape[3], 1, packed.kernel[0], run})),
                   {{kOutput}, {}, {}, {kInput}}});
   lowering.addZeroPoints(layer, op.getInput(), {kInput}, packed.kernel[1]);
   lowering.finish(

@@ -10,7 +10,8 @@ namespace dx {
 /// A window on the image, as it slides down a strip.
 Window windowOnStrips(const Window &window);
 
-/// For a convolution of one group on one dense image, with no dilation and no addend.
-void lowerOnStrips(npu::ConvOp op, int64_t pixels, Lowering &lowering);
+/// For a convolution of one dense image, with no dilation and no addend. `weights` have one group,
+/// and `pixels` divides the width of the result.
+void lowerOnStrips(npu::ConvOp op, const Tensor &weights, int64_t pixels, Lowering &lowering);
 
 } // namespace dx

@@ -15,16 +15,8 @@ struct Lifetime {
   int64_t bytes;
 };
 
-enum class Packing : uint8_t {
-  /// As low as possible, to use little of the memory.
-  Tight,
-  /// Where nothing has been for longest, so that filling a buffer need not wait for earlier work.
-  Spread,
-};
-
-/// An address for each lifetime, in order of their first steps, as far as they fit.
-std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity,
-                              Packing packing);
+/// The lowest address for each lifetime, in order of their first steps, as far as they fit.
+std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capacity);
 
 /// Whether these addresses, for all of the lifetimes, solve the problem.
 bool isValidAllocation(llvm::ArrayRef<Lifetime> lifetimes, DimsRef addresses, int64_t capacity);

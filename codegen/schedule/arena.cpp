@@ -91,23 +91,25 @@ void Arena::assign(uint32_t cores, const Segment &segment) {
   };
   for (; cores != 0; cores &= cores - 1) {
     Segments &sram = srams_[std::countr_zero(cores)];
-    Segments result;
-    result.reserve(sram.size() + 2);
+    // The segments that it overlaps or touches are made anew.
+    auto first = llvm::partition_point(
+        sram, [&](const Segment &s) { return s.bytes.end < segment.bytes.begin; });
+    auto end = llvm::partition_point(
+        sram, [&](const Segment &s) { return s.bytes.begin <= segment.bytes.end; });
+    llvm::SmallVector<Segment, 3> pieces;
     auto append = [&](Segment next, Span within) {
       next.bytes = next.bytes & within;
       if (next.bytes.size() == 0)
         return;
-      if (!result.empty() && joins(result.back(), next))
-        result.back() = {result.back().bytes | next.bytes, std::max(result.back().time, next.time)};
+      if (!pieces.empty() && joins(pieces.back(), next))
+        pieces.back() = {pieces.back().bytes | next.bytes, std::max(pieces.back().time, next.time)};
       else
-        result.push_back(next);
+        pieces.push_back(next);
     };
-    for (const Segment &old : sram)
-      append(old, {0, segment.bytes.begin});
+    append(*first, {0, segment.bytes.begin});
     append(segment, segment.bytes);
-    for (const Segment &old : sram)
-      append(old, {segment.bytes.end, capacity_});
-    sram = std::move(result);
+    append(end[-1], {segment.bytes.end, capacity_});
+    sram.insert(sram.erase(first, end), pieces.begin(), pieces.end());
   }
 }
 

@@ -18,6 +18,8 @@ constexpr std::array<int64_t, 5> kStripeCycles = {16384, 8192, 4096, 2048, 1024}
 constexpr size_t kDepths = kByteDepths + kStripeCycles.size();
 constexpr size_t kLongestGroup = 48;
 constexpr int64_t kMostStripes = 1024;
+/// With so many stripes a tensor comes and goes gradually.
+constexpr int64_t kGradualStripes = 8;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 /// A spilled byte costs its share of a store and a load, and holds up the loads of weights.
 constexpr double kSpillPenalty = 3;
@@ -65,12 +67,20 @@ struct Tally {
   /// Of the buffers that also live before or after the run: all, and those that it uses.
   int64_t outerBytes = 0;
   int64_t usedOuterBytes = 0;
+  /// Of those, what it frees stripe by stripe, and what it fills so.
+  int64_t shrinkingBytes = 0;
+  int64_t growingBytes = 0;
+
+  /// The one makes room for the other, though a few stripes late.
+  int64_t outerPeak() const { return outerBytes - std::min(shrinkingBytes, growingBytes) * 2 / 3; }
 };
 
 struct Choice {
   Group group{};
   size_t depth = 0;
   double cycles = kNever;
+  /// Whether its outer buffers leave it little room, were they all whole.
+  bool tight = false;
 };
 
 class GroupSearch {
@@ -99,14 +109,14 @@ public:
   Plan run() {
     Plan plan;
     std::vector<Cut> cuts;
-    for (const Choice &choice : options_.greedy ? greedyChain() : bestChain()) {
+    std::vector<Choice> chain = options_.greedy ? greedyChain() : bestChain();
+    for (const Choice &choice : chain) {
       plan.groups.push_back(choice.group);
       sendOverflowToDram(choice.group);
       for (size_t i = choice.group.first; i < choice.group.end; ++i)
         cuts.push_back(layers_[i].cuts.at(choice.depth));
-      if (choice.group.spareBytes + machine_.sramBytes - room_ < machine_.sramBytes / 5)
-        stripeSources(choice.group, cuts);
     }
+    stripeNeighbours(chain, cuts);
     for (auto [nest, layer, cut] : llvm::zip(problem_.layers, layers_, cuts))
       plan.shares.push_back(layer.tiling ? distribute(nest, *layer.tiling, machine_.cores)
                                          : cutLayer(problem_, nest, cut));
@@ -254,12 +264,18 @@ private:
                                                           (keepsWeights ? 0 : cost.weightBytes));
     tally.outerBytes += bytesOf(layer.opens);
     tally.usedOuterBytes += bytesOf(layer.opens);
+    auto isGradual = [&](size_t user) {
+      return options_.reusesStripes && layers_[user].costs.at(depth).stripes >= kGradualStripes;
+    };
+    tally.growingBytes += isGradual(index) ? bytesOf(layer.opens) : 0;
     for (size_t closed : layer.closes) {
       const BufferFacts &buffer = buffers_[closed];
       bool inner = buffer.first >= first;
       tally.heldBytes += inner ? buffer.heldBytes.at(depth) : 0;
       tally.outerBytes -= inner ? buffer.bytes : 0;
       tally.usedOuterBytes += inner ? -buffer.bytes : buffer.bytes;
+      tally.growingBytes -= inner && isGradual(buffer.first) ? buffer.bytes : 0;
+      tally.shrinkingBytes += !inner && isGradual(index) ? buffer.bytes : 0;
     }
   }
 
@@ -278,15 +294,16 @@ private:
         int64_t spare = room_ - tally.heldBytes - tally.passingBytes;
         if (spare < 0 && last > first)
           break;
-        int64_t spilled = std::clamp<int64_t>(tally.outerBytes - spare, 0, tally.usedOuterBytes);
+        int64_t spilled = std::clamp<int64_t>(tally.outerPeak() - spare, 0, tally.usedOuterBytes);
         double cycles = tally.flow.cycles() + kTrafficPrice * dramCycles(tally.trafficBytes) +
                         kSpillPenalty * dramCycles(spilled * machine_.cores * machine_.frames);
         choices.resize(std::max(choices.size(), last + 1 - first));
         if (cycles < choices[last - first].cycles)
           choices[last - first] = {
-              {first, last + 1, false, spare - tally.outerBytes, tally.passingBytes / 2},
+              {first, last + 1, false, spare - tally.outerPeak(), tally.passingBytes / 2},
               depth,
-              cycles};
+              cycles,
+              machine_.sramBytes - room_ + spare - tally.outerBytes < machine_.sramBytes / 5};
       }
     }
     return choices;
@@ -314,7 +331,7 @@ private:
     return chain;
   }
 
-  /// Takes the group that saves most against its layers one by one, for its length.
+  /// Takes the group that saves most for each of its layers, against running them one by one.
   std::vector<Choice> greedyChain() const {
     std::vector<Choice> chain;
     for (size_t first = 0; first < layers_.size(); first = chain.back().group.end) {
@@ -332,20 +349,28 @@ private:
     return chain;
   }
 
-  /// What was written in stripes is freed in stripes. That makes room for a group that reads it so.
-  void stripeSources(const Group &group, std::vector<Cut> &cuts) const {
-    // The depth at which a stripe is a 64th of SRAM.
-    constexpr size_t depth = 6;
-    for (size_t reader = group.first; reader < group.end; ++reader) {
-      for (size_t writer : producers_[reader]) {
-        const LayerFacts &layer = layers_[writer];
-        int64_t stripes = std::min({cuts[reader].stripes, layer.cuts[depth].stripes, int64_t{8}});
-        Cut cut{cuts[writer].split, stripes};
-        if (writer >= group.first || stripes <= cuts[writer].stripes)
-          continue;
-        if (CutCost cost = costOf(problem_, problem_.layers[writer], cut);
-            cost.weightBytes < machine_.sramBytes / 8 && fitsAlone(cost))
-          cuts[writer] = cut;
+  /// A buffer comes and goes gradually only if its writers and readers all have stripes. So the
+  /// neighbours of a tight group take some too.
+  void stripeNeighbours(llvm::ArrayRef<Choice> chain, std::vector<Cut> &cuts) const {
+    std::vector<const Choice *> choices;
+    for (const Choice &choice : chain)
+      choices.resize(choice.group.end, &choice);
+    auto follow = [&](size_t layer, size_t leader) {
+      // The depth at which a stripe is a 64th of SRAM.
+      constexpr size_t depth = 6;
+      Cut cut{cuts[layer].split, std::min({cuts[leader].stripes, layers_[layer].cuts[depth].stripes,
+                                           kGradualStripes})};
+      if (choices[layer] == choices[leader] || !choices[leader]->tight ||
+          cut.stripes <= cuts[layer].stripes)
+        return;
+      if (CutCost cost = costOf(problem_, problem_.layers[layer], cut);
+          cost.weightBytes < machine_.sramBytes / 8 && fitsAlone(cost))
+        cuts[layer] = cut;
+    };
+    for (auto [reader, writers] : llvm::enumerate(producers_)) {
+      for (size_t writer : writers) {
+        follow(writer, reader);
+        follow(reader, writer);
       }
     }
   }

@@ -32,6 +32,8 @@ struct GroupOptions {
   double fill = 1;
   /// Lets a product with small tensors keep fewer stripes than its group, where more would be slow.
   bool sparesProducts = true;
+  /// Counts on a tensor that is read in stripes making room for one that is written so.
+  bool reusesStripes = true;
 };
 
 /// Also moves to DRAM the buffers that SRAM cannot keep.

@@ -226,10 +226,10 @@ std::vector<size_t> orderTasks(const Problem &problem, const Plan &plan, const T
   Interleaver interleaver(problem, graph);
   int phase = 0;
   for (const Group &group : plan.groups) {
-    if (std::exchange(phase, problem.layers[group.first].phase) !=
-            problem.layers[group.first].phase ||
-        group.tiled)
+    // No task passes a tiled layer or a host graph.
+    if (group.tiled || problem.layers[group.first].phase != phase)
       interleaver.drain(order);
+    phase = problem.layers[group.first].phase;
     for (size_t task : depthFirst.orderOf(group))
       group.tiled ? order.push_back(task) : interleaver.add(task, group);
   }

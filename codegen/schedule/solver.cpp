@@ -10,8 +10,7 @@ static Schedule attempt(Problem problem, llvm::ArrayRef<Split> splits,
                         const GroupOptions &options) {
   Plan plan = planGroups(problem, splits, options);
   TaskGraph graph = makeTasks(problem, plan);
-  Schedule schedule = layOut(problem, graph, orderTasks(problem, plan, graph));
-  return schedule;
+  return layOut(problem, graph, orderTasks(problem, plan, graph));
 }
 
 static double priceOf(const Schedule &schedule) {
@@ -42,14 +41,15 @@ Schedule solve(Problem problem, bool greedy) {
   };
   // Groups are priced by rough estimates, so plans from other assumptions may turn out better.
   if (!greedy)
-    improves({greedy, 0.8, /*sparesProducts=*/false});
+    improves({.fill = 0.8, .sparesProducts = false, .reusesStripes = false});
   for (double fill : {0.7, 1.0})
     if (best.spilledBytes > 0)
-      improves({greedy, fill, options.sparesProducts});
+      improves({greedy, fill, options.sparesProducts, /*reusesStripes=*/false});
+  if (greedy || !isHeavy(problem))
+    return best;
   for (double weightPrice : {0.5, 1.5}) {
-    std::vector<Split> other =
-        !greedy && isHeavy(problem) ? chooseSplits(problem, weightPrice) : splits;
-    if (other == std::exchange(splits, other) || !improves(options))
+    std::vector<Split> before = std::exchange(splits, chooseSplits(problem, weightPrice));
+    if (splits != before && !improves(options))
       break;
   }
   return best;

@@ -3,6 +3,7 @@
 Cycles are modelled, so these bounds hold on any machine.
 """
 
+import math
 import re
 
 import numpy as np
@@ -79,6 +80,7 @@ def test_the_vector_engine_works_beside_the_matrix_engine(g, tmp_path):
         (3, (16, 3, 3, 3), {"pads": [0, 2, 1, 0]}, 3),
         (16, (16, 16, 3, 3), SAME, 3),
         (16, (16, 1, 3, 3), {"group": 16, **SAME}, 1),
+        (16, (16, 4, 3, 3), {"group": 4, **SAME}, 3),
     ],
 )
 def test_thin_layers_beat_their_plain_mapping(g, tmp_path, channels, weights, attributes, passes):
@@ -93,6 +95,30 @@ def test_thin_layers_beat_their_plain_mapping(g, tmp_path, channels, weights, at
     project.compile("--precision", "int8", "--optimize", "throughput")
     project.assert_matches(20)
     assert matrix_cycles(project) < 0.7 * layers * passes * 160 * 160
+
+
+def test_any_width_is_packed(tmp_path):
+    def cycles(length):
+        g = Graph()
+        x = g.input(1, 4, length)
+        for _ in range(4):
+            x = g.conv(x, 4, 4, 5, pads=[2, 2])
+        return schedule(g, tmp_path / str(length), "--target", "v3")["cycles"]
+
+    assert cycles(16001) < 1.3 * cycles(16000)
+
+
+def test_packed_windows_that_lie_in_the_padding(g, tmp_path):
+    x = g.input(1, 2, 40, 61)
+    g.conv(x, 3, 2, 3, 3, pads=[1, 30, 1, 41])
+    g.conv(x, 5, 2, 1, 1, strides=[1, 2], pads=[0, 0, 0, 23])
+    g.conv(g.input(1, 6, 60, 70), 6, 1, 3, 3, group=6, dilations=[1, 4], pads=[1, 9, 1, 30])
+    Project(g, tmp_path).check_programs(flags=["--precision", "int8"])
+
+
+def test_packing_never_keeps_a_layer_from_fitting(g, tmp_path):
+    g.conv(g.input(1, 24, 65, 65), 24, 1, 3, 3, group=24, dilations=[18, 18], pads=[18] * 4)
+    assert schedule(g, tmp_path, "--target", "tiny")["host_ops"] == 0
 
 
 def matrix_cycles(project):
@@ -137,7 +163,7 @@ class Network:
             self.pick(1, 1, 1, 2),
             self.pick(1, 3, 8),
             self.pick(17, 32, 60),
-            self.pick(9, 40, 64),
+            self.pick(9, 40, 61),
         )
         self.tensors = [(self.g.input(*shape), shape[1:])]
         steps = [self.conv, self.conv, self.depthwise, self.pool, self.join, self.split, self.gate]
@@ -158,7 +184,8 @@ class Network:
     def conv(self, x, shape):
         side, attributes, size = self.window(shape)
         channels = self.pick(2, 4, 8, 12, 16, 40, 96)
-        y = self.g.conv(x, channels, shape[0], side, side, **attributes)
+        groups = math.gcd(channels, shape[0], self.pick(1, 1, 4, 96))
+        y = self.g.conv(x, channels, shape[0] // groups, side, side, group=groups, **attributes)
         for other, _ in self.partners(y, lambda it: it == (channels, *size))[:1]:
             y = self.g.Add(y, other)
         self.tensors.append((self.g.LeakyRelu(y, alpha=0.3), (channels, *size)))
