@@ -185,9 +185,14 @@ private:
     Range before = stage_.addAfter ? Range() : addendRange_;
     Range after = stage_.addAfter ? addendRange_ : Range();
     Range arguments = rangeThrough(input_.range, stage_);
+    // The last rescale's offset must hold each channel's zero point, in the table's unit.
+    double bias = 0;
+    for (int64_t c = 0; c < std::ssize(output_.zeros); ++c)
+      bias = std::max(bias, std::abs(zeroPointBias(c)));
     Table table =
         tabulate(stage_.function, {arguments.low + before.low, arguments.high + before.high},
-                 {outputRange_.low - after.high, outputRange_.high - after.low}, finestStep_ / 16);
+                 {outputRange_.low - after.high, outputRange_.high - after.low}, finestStep_ / 16,
+                 2 * bias / kLargestOffset);
     Lines lines = linesOf(input_, stage_, 1);
     for (Line &line : lines)
       line.bias -= table.inputCentre;

@@ -103,7 +103,8 @@ Range changingDomain(const Formula &function, Range arguments, Range results, do
   return arguments;
 }
 
-Table tabulate(const Formula &function, Range arguments, Range results, double tolerance) {
+Table tabulate(const Formula &function, Range arguments, Range results, double tolerance,
+               double leastUnit) {
   // With a margin, the corner that the limits make lies where the output has saturated.
   double margin = (results.high - results.low) / 16;
   Curve curve{function, {results.low - margin, results.high + margin}};
@@ -113,7 +114,8 @@ Table tabulate(const Formula &function, Range arguments, Range results, double t
 
   auto [low, high] = std::ranges::minmax(values);
   double centre = std::midpoint<double>(low, high);
-  double unit = std::max({(high - centre) / 32767, std::abs(centre) * 0x1p-21, tolerance / 16});
+  double unit = std::max(
+      {(high - centre) / 32767, std::abs(centre) * 0x1p-21, tolerance / 16, leastUnit * kFraction});
   Tensor knots(DType::I16, {kTableKnots});
   llvm::transform(values, knots.data<int16_t>(),
                   [&](float value) { return std::lround((value - centre) / unit); });

@@ -19,7 +19,8 @@ struct Table {
 Range changingDomain(const Formula &function, Range arguments, Range results, double tolerance);
 
 /// Spends the knots on the `arguments` at which the function still changes by `tolerance`, and
-/// their bits on the `results` that can be stored.
-Table tabulate(const Formula &function, Range arguments, Range results, double tolerance);
+/// their bits on the `results` that can be stored. Its output has at least `leastUnit`.
+Table tabulate(const Formula &function, Range arguments, Range results, double tolerance,
+               double leastUnit = 0);
 
 } // namespace dx

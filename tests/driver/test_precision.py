@@ -139,12 +139,13 @@ def test_a_flat_region_is_exact(g, tmp_path):
     assert errors[..., :12, :].mean() < errors[..., 12:, :].mean() / 10
 
 
-def test_a_far_channel_leaves_the_others_their_table(g, tmp_path):
+@pytest.mark.parametrize("precision", ["int8", "auto", "int16"])
+def test_a_far_channel_leaves_the_others_their_table(precision, g, tmp_path):
     gains = floats([300] + [0.1] * 7)[:, None, None]
     x = g.Conv(g.input(1, 4, 16, 16), g.weights(8, 4, 1, 1) * gains[..., None])
     g.Conv(g.Mul(x, g.Sigmoid(x)), g.weights(4, 8, 1, 1) / gains)
     project = Project(g, tmp_path)
-    project.compile()
+    project.compile("--precision", precision)
     project.assert_matches(30)
 
 

@@ -87,7 +87,7 @@ def test_an_opset_out_of_range(opset, tmp_path):
 
 
 def test_a_window_larger_than_sram(g, tmp_path):
-    g.MaxPool(g.input(1, 1, 301, 300), kernel_shape=[300, 300])
+    g.MaxPool(g.input(1, 1, 2, 70000), kernel_shape=[1, 66000])
     Project(g, tmp_path).assert_refused("MaxPool0", "65536", flags=["--target", "tiny"])
 
 
