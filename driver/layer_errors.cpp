@@ -1,7 +1,6 @@
 #include "driver/layer_errors.h"
 
 #include "dialects/diagnostics.h"
-#include "quant/copies.h"
 #include "quant/masks.h"
 
 #include <cmath>
@@ -76,23 +75,6 @@ Tensor dequantize(const Tensor &stored, const npu::Encoding &encoding) {
   return reals;
 }
 
-/// Each of the model's channels as the mean of its copies.
-Tensor withoutCopies(const Tensor &reals, DimsRef copied) {
-  if (copied.empty())
-    return reals;
-  Dims shape = reals.shape();
-  shape.back() = *llvm::max_element(copied) + 1;
-  std::vector<float> counts(shape.back());
-  for (int64_t channel : copied)
-    ++counts[channel];
-  Tensor means = Tensor::filled(DType::F32, shape, 0);
-  forEachElement(reals, [&](int64_t i, int64_t channel) {
-    means.data<float>()[i / std::ssize(copied) * shape.back() + copied[channel]] +=
-        reals.data<float>()[i] / counts[copied[channel]];
-  });
-  return means;
-}
-
 bool isMasked(float value, int side) { return static_cast<float>(side) * value > -npu::kMasked; }
 
 /// Masked values are meant to saturate, and models compute undefined ones only to discard them.
@@ -146,8 +128,7 @@ void LayerComparison::pairValues(func::FuncOp integer) {
   Masks masks(pipeline_->function());
   for (Value real : npu::valuesOf(pipeline_->function())) {
     Value stored = byName.lookup(npu::tensorName(real));
-    Dims copied = stored ? copiedChannelsOf(stored) : Dims();
-    if (!stored || (copied.empty() && npu::shapeOf(stored) != npu::shapeOf(real)) ||
+    if (!stored || npu::shapeOf(stored) != npu::shapeOf(real) ||
         isa<BlockArgument>(stored) != isa<BlockArgument>(real) || onlyMoves(real, stored))
       continue;
     npu::Encoding encoding = npu::Encoding::of(stored);
@@ -156,7 +137,7 @@ void LayerComparison::pairValues(func::FuncOp integer) {
                      .bits = 8 * bytesOf(encoding.storage)};
     for (Value value : {real, stored})
       indices_[value] = layers_.size();
-    layers_.push_back({std::move(blank), std::move(encoding), masks.sideOf(real), copied});
+    layers_.push_back({std::move(blank), std::move(encoding), masks.sideOf(real)});
   }
 }
 
@@ -170,20 +151,17 @@ std::vector<LayerError> LayerComparison::measure(ArrayRef<Tensor> inputs) const 
   };
   std::vector<LayerError> errors(layers_.size());
   std::vector<Tensor> stored(layers_.size());
-  auto realsOf = [&](size_t i) {
-    return withoutCopies(dequantize(stored[i], layers_[i].encoding), layers_[i].copied);
-  };
   run(integer_, [&](size_t i, const Layer &layer, const Tensor &tensor) {
     errors[i] = layer.blank;
     stored[i] = tensor.clone();
   });
   run(real_, [&](size_t i, const Layer &layer, const Tensor &tensor) {
-    compare(errors[i].accumulated, tensor, realsOf(i), layer.maskSide);
+    compare(errors[i].accumulated, tensor, dequantize(stored[i], layer.encoding), layer.maskSide);
     countClipped(errors[i], tensor, layer.encoding, layer.maskSide);
   });
   // Each float layer now reads what the integer one read, so that they differ by its error alone.
   run(real_, [&](size_t i, const Layer &layer, const Tensor &tensor) {
-    Tensor got = realsOf(i);
+    Tensor got = dequantize(stored[i], layer.encoding);
     compare(errors[i].own, tensor, got, layer.maskSide);
     for (auto [value, integer] : llvm::zip(tensor.values<float>(), got.values<float>()))
       value = isMasked(value, layer.maskSide) ? value : integer;

@@ -24,8 +24,6 @@ private:
     npu::Encoding encoding;
     /// As Masks::sideOf gives it.
     int maskSide;
-    /// As copiedChannelsOf gives them.
-    Dims copied;
   };
 
   void pairValues(mlir::func::FuncOp integer);

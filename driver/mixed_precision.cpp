@@ -29,26 +29,9 @@ int64_t MixedPrecision::cyclesOf(const Pipeline &real) const {
   return cyclesOn(backEnd_, *quantize(real, quick, cache_).integer);
 }
 
-double MixedPrecision::planCopies(int64_t plain, double allowed) {
-  if (!recipe_.uses(Recipe::Method::Copies) || allowed <= 0)
-    return 0;
-  Pipeline trial(real_);
-  trial.run(createPlanCopies({backEnd_.target, backEnd_.throughput, allowed}));
-  if (!hasCopiesPlanned(trial.function()))
-    return 0;
-  double added = ifItFits([&] { return cyclesOf(trial); }) - static_cast<double>(plain);
-  if (added > allowed)
-    return 0;
-  real_.run(createPlanCopies({backEnd_.target, backEnd_.throughput, allowed}));
-  return added;
-}
-
 int64_t MixedPrecision::promoteWithinBudget() {
   int64_t plain = cyclesOf(real_);
-  double budget = static_cast<double>(plain) * recipe_.budget / 100;
-  double copying = planCopies(plain, budget);
-  double before = static_cast<double>(plain) + copying;
-  double allowed = budget - copying;
+  double allowed = static_cast<double>(plain) * recipe_.budget / 100;
   // In the pass's estimated cycles: the most that are known to fit, and the fewest known not to.
   double fits = 0;
   double fails = INFINITY;
@@ -57,7 +40,7 @@ int64_t MixedPrecision::promoteWithinBudget() {
   for (int round = 0; round < kMostTrials && asked > 0; ++round) {
     Pipeline trial(real_);
     trial.run(createPromote({backEnd_.target, backEnd_.throughput, asked}, cache_));
-    double added = ifItFits([&] { return cyclesOf(trial); }) - before;
+    double added = ifItFits([&] { return cyclesOf(trial); }) - static_cast<double>(plain);
     (added <= allowed ? fits : fails) = asked;
     if (added <= allowed && (added > 0.85 * allowed || added == std::exchange(last, added)))
       break;

@@ -16,7 +16,7 @@ public:
                  ScalingCache &cache)
       : real_(real), recipe_(recipe), backEnd_(backEnd), cache_(cache) {}
 
-  /// Copies channels and promotes as much as the recipe's budget allows. Gives the cycles without.
+  /// Promotes as much as the recipe's budget allows. Gives the cycles without any promotion.
   int64_t promoteWithinBudget();
 
   /// A trial, and how it did in the check.
@@ -33,9 +33,6 @@ public:
 private:
   /// Of a calibrated function, were it compiled as it is.
   int64_t cyclesOf(const Pipeline &real) const;
-
-  /// Gives the cycles that the copies add.
-  double planCopies(int64_t plain, double allowed);
 
   Pipeline &real_;
   const Recipe &recipe_;

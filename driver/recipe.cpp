@@ -18,8 +18,7 @@ const std::map<std::string, Recipe::Method> &Recipe::methods() {
   static const std::map<std::string, Method> names = {{"ranges", Method::Ranges},
                                                       {"channels", Method::Channels},
                                                       {"rounding", Method::Rounding},
-                                                      {"bias", Method::Bias},
-                                                      {"copies", Method::Copies}};
+                                                      {"bias", Method::Bias}};
   return names;
 }
 

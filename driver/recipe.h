@@ -13,7 +13,7 @@ struct Recipe {
   enum class Precision : uint8_t { Int8, Auto, Int16 };
   /// The limits of other hardware to stay within.
   enum class Profile : uint8_t { None, Int8, Int8Symmetric };
-  enum class Method : uint8_t { Ranges, Channels, Rounding, Bias, Copies };
+  enum class Method : uint8_t { Ranges, Channels, Rounding, Bias };
 
   /// By the names that users give them.
   static const std::map<std::string, Precision> &precisions();

@@ -14,8 +14,6 @@ static void settle(Pipeline &pipeline, const Recipe &recipe, ScalingCache &cache
     pipeline.run(createRoundWeights());
   if (recipe.uses(Recipe::Method::Bias))
     pipeline.run(createCorrectBias());
-  if (hasCopiesPlanned(pipeline.function()))
-    pipeline.run(createCopyChannels());
 }
 
 Quantized quantize(const Pipeline &real, const Recipe &recipe, ScalingCache &cache,

@@ -20,8 +20,6 @@ constexpr llvm::StringLiteral kVariance = "variance";
 constexpr llvm::StringLiteral kSensitivity = "sensitivity";
 /// Likewise, but for the elements at zero, which is stored exactly.
 constexpr llvm::StringLiteral kExposure = "exposure";
-/// How often it is to be stored, on the first tensor of a chain. See copies.h.
-constexpr llvm::StringLiteral kCopies = "copies";
 /// On a convolution. See correlations.h.
 constexpr llvm::StringLiteral kFactors = "factors";
 constexpr llvm::StringLiteral kOrder = "order";
@@ -29,12 +27,8 @@ constexpr llvm::StringLiteral kOrder = "order";
 constexpr llvm::StringLiteral kSignal = "signal";
 
 /// Those that a table keeps.
-constexpr std::array kKept = {kLow,         kHigh,     kBackdrop, kMean,  kVariance,
-                              kSensitivity, kExposure, kFactors,  kOrder, kCopies};
-
-inline bool isByChannel(llvm::StringRef name) {
-  return name != kFactors && name != kOrder && name != kSignal;
-}
+constexpr std::array kKept = {kLow,         kHigh,     kBackdrop, kMean, kVariance,
+                              kSensitivity, kExposure, kFactors,  kOrder};
 
 } // namespace measure
 

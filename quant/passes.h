@@ -17,8 +17,6 @@ class ScalingCache;
 /// Whether any range is still to be found on samples.
 bool needsSamples(mlir::func::FuncOp function);
 
-bool hasCopiesPlanned(mlir::func::FuncOp function);
-
 /// Is given the float outputs of each sample, in order.
 using OutputSink = std::function<void(int64_t sample, llvm::ArrayRef<Tensor> outputs)>;
 

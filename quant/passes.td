@@ -65,18 +65,6 @@ def MeasureSensitivity : Pass<"npu-measure-sensitivity", "::mlir::func::FuncOp">
   let options = [Option<"samples", "samples", "std::string", "", "A file or a folder of arrays">];
 }
 
-def PlanCopies : Pass<"npu-plan-copies", "::mlir::func::FuncOp"> {
-  let summary = "Chooses the channels that are worth storing several times";
-  let description = [{
-    See copies.h. It notes the counts, and lowers the exposures by what the copies will take away,
-    so that npu-promote sees the noise that is left.
-  }];
-  let options = [
-    Option<"target", "target", "std::string", "\"m1\"", "A built-in target, or a file">,
-    Option<"throughput", "throughput", "bool", "false", "A frame runs on each core">,
-    Option<"cycles", "cycles", "double", "1e30", "The cycles that it shares with npu-promote">];
-}
-
 def Promote : Pass<"npu-promote", "::mlir::func::FuncOp"> {
   let summary = "Gives 16 bits to the tensors that take away most noise for a cycle";
   let description = [{
@@ -141,13 +129,6 @@ def CorrectBias : Pass<"npu-correct-bias", "::mlir::func::FuncOp"> {
   let summary = "Takes from each bias what rounding its weights adds to the mean";
   let description = [{
     It needs only the means of each convolution's input channels.
-  }];
-}
-
-def CopyChannels : Pass<"npu-copy-channels", "::mlir::func::FuncOp"> {
-  let summary = "Makes the copies that npu-plan-copies chose";
-  let description = [{
-    Ranges and weights must be final. A chain whose tensors all have 16 bits gets no copies.
   }];
 }
 

@@ -24,7 +24,7 @@ DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of 
 DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
 DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
 DEFINE_bool(bare_calibration, false, "take the calibration method's ranges, and improve nothing");
-DEFINE_string(skip_methods, "", "any of ranges, channels, rounding, bias and copies, with commas");
+DEFINE_string(skip_methods, "", "any of ranges, channels, rounding and bias, with commas");
 DEFINE_string(precision, "", "int8, int16, or auto for 16 bits where they help most");
 DEFINE_string(precision_budget, "10", "the cycles that 16 bits may add, in percent");
 DEFINE_string(calibration_table, "", "a table from 'calibrate', in place of samples");

@@ -1,4 +1,4 @@
-"""Copies of noisy channels, and scales that follow a shuffle."""
+"""Scales that follow a shuffle."""
 
 import numpy as np
 import onnxruntime
@@ -18,43 +18,6 @@ def exported_decibels(project):
     actual = [session.run(None, project.graph.sample(i))[0] for i in range(SAMPLES)]
     [name] = project.graph.output_names()
     return sqnr(np.array(actual), np.array([it[name] for it in project.expected]))
-
-
-@pytest.fixture(params=["direct", "depthwise"])
-def lopsided(request, g, tmp_path):
-    """The output depends mostly on one of 32 channels. Whole weights are not rounded."""
-
-    def whole(*shape):
-        return floats(g.random.integers(1, 4, shape))
-
-    x = g.Relu(g.Conv(pixels(g), whole(32, 3, 1, 1) / 256), name="inner")
-    if request.param == "depthwise":
-        x = g.Relu(g.Conv(x, whole(32, 1, 3, 3), group=32, pads=[1] * 4))
-    weights = whole(4, 32, 1, 1)
-    weights[:, 5] = 127
-    g.Conv(x, weights)
-    return Tabled(g, tmp_path)
-
-
-def test_copies_pay_within_the_budget(lopsided):
-    plain = lopsided.compile("--precision", "int8")
-    without = lopsided.compile("--skip_methods", "copies")
-    copied = lopsided.compile("--export_qdq")
-    assert decibels(copied) > decibels(without) + 2
-    assert copied["cycles"] <= 1.1 * plain["cycles"]
-    assert copied["macs"] == plain["macs"]
-    assert exported_decibels(lopsided) == pytest.approx(decibels(copied), abs=1)
-    layers = layers_of(lopsided)
-    assert "inner" in layers
-    assert_all_paired_rightly(layers)
-
-
-def test_a_table_keeps_the_copies(lopsided):
-    lopsided.compile()
-    direct = lopsided.files()
-    lopsided.calibrate()
-    lopsided.from_table()
-    assert lopsided.files() == direct
 
 
 def test_scales_follow_a_shuffle(g, tmp_path):

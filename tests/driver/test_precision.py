@@ -43,10 +43,11 @@ def test_more_budget_buys_accuracy_and_is_kept(target, deep):
 
 
 def test_the_budget_gives_way_to_an_unusable_output(fragile):
-    result = run(*fragile.compiling("--calibration_data", fragile.samples, "--json"))
-    assert "within the budget of 10% more cycles" in result.stderr
+    flags = "--calibration_data", fragile.samples, "--precision_budget", 2, "--json"
+    result = run(*fragile.compiling(*flags))
+    assert "within the budget of 2% more cycles" in result.stderr
     summary = json.loads(result.stdout)
-    assert decibels(summary) > 15 and summary["precision_cycles_percent"] > 10
+    assert decibels(summary) > 15 and summary["precision_cycles_percent"] > 2
 
 
 @pytest.mark.parametrize(
