@@ -110,7 +110,9 @@ public:
   }
 
   void observe(const Progress &progress, const OutputSink &sink) {
-    std::vector<Worker> workers(threadCount(), {{}, std::vector<Tracked::Sample>(tracked_.size())});
+    std::vector<Worker> workers(threadCount());
+    for (Worker &worker : workers)
+      worker.observations.resize(tracked_.size());
     int64_t batch = correlations_.empty() ? samples_.size() : Correlations::kBatch;
     for (int64_t first = 0; first < samples_.size(); first += batch) {
       int64_t count = std::min(batch, samples_.size() - first);

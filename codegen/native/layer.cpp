@@ -16,7 +16,7 @@ Operand operandAt(Slot slot, const Site &site) {
 
 /// Gives each view of a command four axes. Where its output has more, the command is repeated along
 /// the shortest.
-Commands withFourAxes(Command command, bool keepsAxes) {
+Commands withFourAxes(const Command &command, bool keepsAxes) {
   Dims shape = command.at(Slot::Output).layout.shape();
   size_t rank = std::max(shape.size(), Operand::kRank);
   shape = withRank(shape, rank);
@@ -94,7 +94,7 @@ Commands Layer::commandsFor(const Box &tile, llvm::ArrayRef<std::optional<Site>>
   if (pixelsAtOnce > 1)
     return command.opcode == Opcode::Dense ? packDense(result, pixelsAtOnce)
                                            : packDepthwise(result, pixelsAtOnce, target);
-  return withFourAxes(std::move(result), /*keepsAxes=*/!elementwise);
+  return withFourAxes(result, /*keepsAxes=*/!elementwise);
 }
 
 Commands commandsFor(Engine engine, const Site &from, const Site &to) {
@@ -103,7 +103,7 @@ Commands commandsFor(Engine engine, const Site &from, const Site &to) {
                .operands = {operandAt(Slot::Input, from), operandAt(Slot::Output, to)}};
   if (isDma(engine))
     coalesceTogether({&copy.operands[0].layout, &copy.operands[1].layout});
-  return withFourAxes(std::move(copy), /*keepsAxes=*/false);
+  return withFourAxes(copy, /*keepsAxes=*/false);
 }
 
 int64_t NativeCosts::computeCycles(const Nest &nest, const Box &tile, bool compact) const {
@@ -118,7 +118,7 @@ int64_t NativeCosts::computeCycles(const Nest &nest, const Box &tile, bool compa
   }
   sites.emplace_back();
   if (nest.partialType)
-    sites.back() = {
+    sites.back() = Site{
         {.type = *nest.partialType, .layout = Layout::rowMajor(nest.output.boxFor(tile).shape)}};
   int64_t total = 0;
   for (const Command &command : layers_[nest.id].commandsFor(tile, sites, target_))

@@ -151,7 +151,8 @@ private:
   }
 
   /// A layer that is ahead already gets less of the allowance, so that others can be ahead too.
-  bool mayPass(size_t task, llvm::iterator_range<std::deque<size_t>::const_iterator> window) const {
+  bool mayPass(size_t task,
+               const llvm::iterator_range<std::deque<size_t>::const_iterator> &window) const {
     int64_t bytes = bytesToOpen(graph_.tasks[task]);
     int64_t ownAhead = 0;
     for (size_t other : window) {

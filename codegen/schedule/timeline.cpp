@@ -397,8 +397,9 @@ private:
     if (now.output)
       step.sites[now.output->stream] = siteOf(*now.output);
     if (now.partialSums)
-      step.sites.back() = {{blocks_[*now.partialSums].region.value(), 0, nest().partialType.value(),
-                            Layout::rowMajor(nest().output.boxFor(now.tile).shape)}};
+      step.sites.back() =
+          Site{{blocks_[*now.partialSums].region.value(), 0, nest().partialType.value(),
+                Layout::rowMajor(nest().output.boxFor(now.tile).shape)}};
     Span time = clocks_.work(now.core, nest().engine, ready, now.cycles);
     tasks_[order_[position_]].end = add(std::move(step), time, now.blocks());
     if (now.output && holdsRows(now.output->block))
