@@ -85,8 +85,9 @@ struct Choice {
 
 class GroupSearch {
 public:
-  GroupSearch(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options)
-      : problem_(problem), machine_(problem.machine), options_(options),
+  GroupSearch(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
+              Tilings &tilings)
+      : problem_(problem), machine_(problem.machine), options_(options), tilings_(tilings),
         producers_(problem.producers()),
         room_(static_cast<int64_t>(options.fill * static_cast<double>(machine_.sramBytes))),
         layers_(problem.layers.size()), buffers_(problem.buffers.size()) {
@@ -179,9 +180,12 @@ private:
       layer.cuts.at(depth) = {layer.cuts[0].split, stripes};
       layer.costs.at(depth) = costWith(stripes);
     }
-    if (!layer.tiling &&
-        llvm::none_of(layer.costs, [&](const CutCost &cost) { return fitsAlone(cost); }))
-      layer.tiling = chooseTiling(problem_, nest);
+    if (llvm::any_of(layer.costs, [&](const CutCost &cost) { return fitsAlone(cost); }))
+      return;
+    std::optional<Tiling> &tiling = tilings_[nest.id];
+    if (!tiling)
+      tiling = chooseTiling(problem_, nest);
+    layer.tiling = tiling;
   }
 
   void surveyBuffers() {
@@ -401,6 +405,7 @@ private:
   Problem &problem_;
   const Machine &machine_;
   GroupOptions options_;
+  Tilings &tilings_;
   std::vector<llvm::SmallVector<size_t, 2>> producers_;
   int64_t room_;
   std::vector<LayerFacts> layers_;
@@ -411,8 +416,10 @@ private:
 
 } // namespace
 
-Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options) {
-  return GroupSearch(problem, splits, options).run();
+Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
+                Tilings &tilings) {
+  tilings.resize(problem.layers.size());
+  return GroupSearch(problem, splits, options, tilings).run();
 }
 
 } // namespace dx

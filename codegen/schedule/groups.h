@@ -36,7 +36,11 @@ struct GroupOptions {
   bool reusesStripes = true;
 };
 
+/// For each layer, its tiling if a plan has needed one. They are slow to find, and suit every plan.
+using Tilings = std::vector<std::optional<Tiling>>;
+
 /// Also moves to DRAM the buffers that SRAM cannot keep.
-Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options);
+Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
+                Tilings &tilings);
 
 } // namespace dx

@@ -6,9 +6,9 @@
 
 namespace dx {
 
-static Schedule attempt(Problem problem, llvm::ArrayRef<Split> splits,
-                        const GroupOptions &options) {
-  Plan plan = planGroups(problem, splits, options);
+static Schedule attempt(Problem problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
+                        Tilings &tilings) {
+  Plan plan = planGroups(problem, splits, options, tilings);
   TaskGraph graph = makeTasks(problem, plan);
   return layOut(problem, graph, orderTasks(problem, plan, graph));
 }
@@ -30,9 +30,10 @@ Schedule solve(Problem problem, bool greedy) {
   orderLayers(problem);
   std::vector<Split> splits = chooseSplits(problem, 0);
   GroupOptions options{greedy, 0.9};
-  Schedule best = attempt(problem, splits, options);
+  Tilings tilings;
+  Schedule best = attempt(problem, splits, options, tilings);
   auto improves = [&](const GroupOptions &otherOptions) {
-    Schedule other = attempt(problem, splits, otherOptions);
+    Schedule other = attempt(problem, splits, otherOptions, tilings);
     if (priceOf(other) >= priceOf(best))
       return false;
     best = std::move(other);
