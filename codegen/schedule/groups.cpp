@@ -1,53 +1,17 @@
-// A group has a depth, which says how many stripes each of its layers takes. Some depths bring the
-// bytes of a stripe down to a share of SRAM. Others bring its cycles down, so that the engines
-// alternate evenly. Every short run of layers is priced at every depth, and the cheapest chain
-// wins.
+// Every short run of layers is priced as a group at every depth, and the cheapest chain wins.
 #include "codegen/schedule/groups.h"
 
 #include "codegen/schedule/flow.h"
-#include "support/parallel.h"
-
-#include <map>
 
 namespace dx {
 namespace {
 
-/// At depth d a stripe has SRAM / 2^d bytes. From there on it has these cycles.
-constexpr size_t kByteDepths = 9;
-constexpr std::array<int64_t, 5> kStripeCycles = {16384, 8192, 4096, 2048, 1024};
-constexpr size_t kDepths = kByteDepths + kStripeCycles.size();
 constexpr size_t kLongestGroup = 48;
-constexpr int64_t kMostStripes = 1024;
 /// With so many stripes a tensor comes and goes gradually.
 constexpr int64_t kGradualStripes = 8;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 /// A spilled byte costs its share of a store and a load, and holds up the loads of weights.
 constexpr double kSpillPenalty = 3;
-
-/// What decides a layer's stripes: the bytes of its largest stream, and its cycles.
-struct Size {
-  int64_t bytes;
-  int64_t cycles;
-};
-
-struct LayerFacts {
-  std::array<Cut, kDepths> cuts;
-  std::array<CutCost, kDepths> costs;
-  /// Set if no cut fits.
-  std::optional<Tiling> tiling;
-  /// The buffers in SRAM that it is the first to use, and the last.
-  llvm::SmallVector<size_t, 1> opens;
-  llvm::SmallVector<size_t, 2> closes;
-};
-
-/// For a buffer in SRAM. Bytes are those in one core.
-struct BufferFacts {
-  size_t first = 0;
-  size_t last = 0;
-  int64_t bytes = 0;
-  /// What stays alive from stripe to stripe, if the buffer lies inside a group.
-  std::array<int64_t, kDepths> heldBytes{};
-};
 
 /// What is in SRAM only while a layer works on one stripe and the DMA on the next.
 int64_t passingBytes(const Problem &problem, const Nest &nest, const CutCost &cost) {
@@ -85,27 +49,10 @@ struct Choice {
 
 class GroupSearch {
 public:
-  GroupSearch(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
-              Tilings &tilings)
-      : problem_(problem), machine_(problem.machine), options_(options), tilings_(tilings),
-        producers_(problem.producers()),
-        room_(static_cast<int64_t>(options.fill * static_cast<double>(machine_.sramBytes))),
-        layers_(problem.layers.size()), buffers_(problem.buffers.size()) {
-    for (const Nest &nest : problem.layers)
-      for (const Stream *stream : nest.streams())
-        problem.buffers[stream->home.buffer].livesInDram |=
-            stream->staysInDram || !stream->isAddressable();
-    priceCuts(splits);
-    bool changed = false;
-    for (auto [nest, layer] : llvm::zip(problem.layers, layers_))
-      for (const Stream *stream : nest.streams())
-        changed |=
-            layer.tiling && !std::exchange(problem.buffers[stream->home.buffer].livesInDram, true);
-    if (changed)
-      priceCuts(splits);
-    surveyBuffers();
-    surveyLayers();
-  }
+  GroupSearch(Problem &problem, const Survey &survey, const GroupOptions &options)
+      : problem_(problem), machine_(problem.machine), options_(options), survey_(survey),
+        layers_(survey.layers), buffers_(survey.buffers),
+        room_(static_cast<int64_t>(options.fill * static_cast<double>(machine_.sramBytes))) {}
 
   Plan run() {
     Plan plan;
@@ -125,117 +72,6 @@ public:
   }
 
 private:
-  bool fitsAlone(const CutCost &cost) const {
-    return cost.weightBytes + (cost.stripes > 1 ? 2 : 1) * cost.stripeBytes() <= machine_.sramBytes;
-  }
-
-  void priceCuts(llvm::ArrayRef<Split> splits) {
-    std::vector<Size> sizes;
-    for (auto [nest, layer, split, producers] :
-         llvm::zip(problem_.layers, layers_, splits, producers_)) {
-      layer.cuts[0] = {split};
-      layer.costs[0] = costOf(problem_, nest, {split});
-      Size size{*llvm::max_element(layer.costs[0].streamBytes), layer.costs[0].cycles};
-      // A small step, such as a norm's statistics, would stop the flow if it had fewer stripes.
-      for (size_t producer : producers) {
-        const Nest &before = problem_.layers[producer];
-        if (nest.engine == Engine::Vector && unitsOf(nest) == unitsOf(before))
-          size = {
-              std::max(size.bytes, sizes[producer].bytes),
-              std::max(size.cycles, before.engine == Engine::Vector ? sizes[producer].cycles : 0)};
-      }
-      sizes.push_back(size);
-    }
-    parallelFor(std::ssize(layers_),
-                [&](int64_t i, int) { priceDepths(problem_.layers[i], sizes[i], layers_[i]); });
-  }
-
-  static int64_t unitsOf(const Nest &nest) {
-    std::optional<size_t> loop = nest.rowLoop();
-    return loop ? ceilDiv(nest.loops[*loop].extent, nest.loops[*loop].stripeUnit) : 1;
-  }
-
-  void priceDepths(const Nest &nest, Size size, LayerFacts &layer) const {
-    std::map<int64_t, CutCost> known = {{1, layer.costs[0]}};
-    auto costWith = [&](int64_t stripes) -> const CutCost & {
-      auto [entry, added] = known.try_emplace(stripes);
-      if (added)
-        entry->second = costOf(problem_, nest, {layer.cuts[0].split, stripes});
-      return entry->second;
-    };
-    for (size_t depth = 1; depth < kDepths; ++depth) {
-      bool byBytes = depth < kByteDepths;
-      int64_t wanted = byBytes ? ceilDiv(size.bytes << depth, machine_.sramBytes)
-                               : ceilDiv(size.cycles, kStripeCycles.at(depth - kByteDepths));
-      auto stripes = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(wanted, kMostStripes)));
-      // Unless memory needs them, no stripes that starve the matrix engine or pin many weights.
-      auto wasteful = [&](const CutCost &cost) {
-        return 4 * cost.cycles > 5 * layer.costs[0].cycles ||
-               (byBytes && cost.weightBytes > 2 * size.bytes);
-      };
-      bool free = nest.engine == Engine::Matrix &&
-                  (!byBytes || (options_.sparesProducts && size.bytes < machine_.sramBytes / 8));
-      while (free && stripes > 1 && wasteful(costWith(stripes)))
-        stripes /= 2;
-      layer.cuts.at(depth) = {layer.cuts[0].split, stripes};
-      layer.costs.at(depth) = costWith(stripes);
-    }
-    if (llvm::any_of(layer.costs, [&](const CutCost &cost) { return fitsAlone(cost); }))
-      return;
-    std::optional<Tiling> &tiling = tilings_[nest.id];
-    if (!tiling)
-      tiling = chooseTiling(problem_, nest);
-    layer.tiling = tiling;
-  }
-
-  void surveyBuffers() {
-    // A layer with a halo runs a stripe behind the one before it.
-    Dims lag(layers_.size());
-    for (auto [index, nest, layer] : llvm::enumerate(problem_.layers, layers_)) {
-      for (size_t producer : producers_[index])
-        lag[index] = std::max(lag[index], lag[producer]);
-      lag[index] += nest.haloOf(nest.inputs[0]) > 0 ? 1 : 0;
-      for (auto [position, stream] : llvm::enumerate(nest.streams())) {
-        if (problem_.bufferOf(*stream).livesInDram)
-          continue;
-        BufferFacts &buffer = buffers_[stream->home.buffer];
-        buffer.first = buffer.bytes == 0 ? index : buffer.first;
-        buffer.last = index;
-        buffer.bytes = std::max({buffer.bytes, layer.costs[0].streamBytes[position],
-                                 problem_.bufferOf(*stream).bytes() / machine_.cores});
-        for (auto [held, cost] : llvm::zip(buffer.heldBytes, layer.costs))
-          held = std::max(held, cost.streamBytes[position]);
-      }
-    }
-    for (BufferFacts &buffer : buffers_) {
-      int64_t behind = buffer.bytes > 0 ? lag[buffer.last] - lag[buffer.first] : 0;
-      for (int64_t &held : buffer.heldBytes)
-        held = held >= buffer.bytes ? held
-                                    : std::min(buffer.bytes, behind > 0 ? held * (behind + 1) : 0);
-    }
-  }
-
-  void surveyLayers() {
-    for (auto [index, buffer] : llvm::enumerate(buffers_)) {
-      if (buffer.bytes == 0)
-        continue;
-      layers_[buffer.first].opens.push_back(index);
-      layers_[buffer.last].closes.push_back(index);
-    }
-    int64_t alive = 0;
-    for (const LayerFacts &layer : layers_) {
-      aliveBefore_.push_back(alive);
-      alive += bytesOf(layer.opens) - bytesOf(layer.closes);
-    }
-  }
-
-  int64_t bytesOf(llvm::ArrayRef<size_t> buffers) const {
-    int64_t bytes = 0;
-    for (size_t buffer : buffers)
-      bytes += buffers_[buffer].bytes;
-    return bytes;
-  }
-
   double dramCycles(int64_t bytes) const {
     return static_cast<double>(bytes) / static_cast<double>(machine_.dramBytesPerCycle);
   }
@@ -243,7 +79,7 @@ private:
   void addTime(Tally &tally, size_t first, size_t index, const CutCost &cost) const {
     const Nest &nest = problem_.layers[index];
     llvm::SmallVector<Flow::Run, 4> sources;
-    for (size_t producer : producers_[index])
+    for (size_t producer : layers_[index].producers)
       if (producer >= first)
         sources.push_back(tally.runs[producer - first]);
     if (cost.loadedBytes > 0)
@@ -266,12 +102,12 @@ private:
     tally.heldBytes += keepsWeights ? cost.weightBytes : 0;
     tally.passingBytes = std::max(tally.passingBytes, passingBytes(problem_, nest, cost) +
                                                           (keepsWeights ? 0 : cost.weightBytes));
-    tally.outerBytes += bytesOf(layer.opens);
-    tally.usedOuterBytes += bytesOf(layer.opens);
+    tally.outerBytes += survey_.bytesOf(layer.opens);
+    tally.usedOuterBytes += survey_.bytesOf(layer.opens);
     auto isGradual = [&](size_t user) {
       return options_.reusesStripes && layers_[user].costs.at(depth).stripes >= kGradualStripes;
     };
-    tally.growingBytes += isGradual(index) ? bytesOf(layer.opens) : 0;
+    tally.growingBytes += isGradual(index) ? survey_.bytesOf(layer.opens) : 0;
     for (size_t closed : layer.closes) {
       const BufferFacts &buffer = buffers_[closed];
       bool inner = buffer.first >= first;
@@ -286,13 +122,15 @@ private:
   /// For each length, the best group that starts at `first`.
   std::vector<Choice> groupsFrom(size_t first) const {
     if (const std::optional<Tiling> &tiling = layers_[first].tiling)
-      return {
-          {{first, first + 1, true, machine_.sramBytes - tiling->sramBytes - aliveBefore_[first]},
-           0,
-           0}};
+      return {{.group = {.first = first,
+                         .end = first + 1,
+                         .tiled = true,
+                         .spareBytes =
+                             machine_.sramBytes - tiling->sramBytes - layers_[first].aliveBefore},
+               .cycles = 0}};
     std::vector<Choice> choices;
     for (size_t depth = 0; depth < kDepths; ++depth) {
-      Tally tally{.outerBytes = aliveBefore_[first]};
+      Tally tally{.outerBytes = layers_[first].aliveBefore};
       for (size_t last = first; last < layers_.size() && mayJoin(first, last, depth); ++last) {
         add(tally, first, last, depth);
         int64_t spare = room_ - tally.heldBytes - tally.passingBytes;
@@ -302,12 +140,13 @@ private:
         double cycles = tally.flow.cycles() + kTrafficPrice * dramCycles(tally.trafficBytes) +
                         kSpillPenalty * dramCycles(spilled * machine_.cores * machine_.frames);
         choices.resize(std::max(choices.size(), last + 1 - first));
+        Group group{.first = first,
+                    .end = last + 1,
+                    .spareBytes = spare - tally.outerPeak(),
+                    .aheadBytes = tally.passingBytes / 2};
+        bool tight = machine_.sramBytes - room_ + spare - tally.outerBytes < machine_.sramBytes / 5;
         if (cycles < choices[last - first].cycles)
-          choices[last - first] = {
-              {first, last + 1, false, spare - tally.outerPeak(), tally.passingBytes / 2},
-              depth,
-              cycles,
-              machine_.sramBytes - room_ + spare - tally.outerBytes < machine_.sramBytes / 5};
+          choices[last - first] = {group, depth, cycles, tight};
       }
     }
     return choices;
@@ -315,7 +154,7 @@ private:
 
   bool mayJoin(size_t first, size_t last, size_t depth) const {
     return last - first < kLongestGroup && !layers_[last].tiling &&
-           fitsAlone(layers_[last].costs.at(depth)) &&
+           layers_[last].costs.at(depth).fits(machine_) &&
            problem_.layers[last].phase == problem_.layers[first].phase;
   }
 
@@ -368,11 +207,11 @@ private:
           cut.stripes <= cuts[layer].stripes)
         return;
       if (CutCost cost = costOf(problem_, problem_.layers[layer], cut);
-          cost.weightBytes < machine_.sramBytes / 8 && fitsAlone(cost))
+          cost.weightBytes < machine_.sramBytes / 8 && cost.fits(machine_))
         cuts[layer] = cut;
     };
-    for (auto [reader, writers] : llvm::enumerate(producers_)) {
-      for (size_t writer : writers) {
+    for (auto [reader, facts] : llvm::enumerate(layers_)) {
+      for (size_t writer : facts.producers) {
         follow(writer, reader);
         follow(reader, writer);
       }
@@ -405,21 +244,18 @@ private:
   Problem &problem_;
   const Machine &machine_;
   GroupOptions options_;
-  Tilings &tilings_;
-  std::vector<llvm::SmallVector<size_t, 2>> producers_;
+  const Survey &survey_;
+  llvm::ArrayRef<LayerFacts> layers_;
+  llvm::ArrayRef<BufferFacts> buffers_;
   int64_t room_;
-  std::vector<LayerFacts> layers_;
-  std::vector<BufferFacts> buffers_;
-  /// For each layer, the bytes of the buffers that are alive when it starts.
-  Dims aliveBefore_;
 };
 
 } // namespace
 
 Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
                 Tilings &tilings) {
-  tilings.resize(problem.layers.size());
-  return GroupSearch(problem, splits, options, tilings).run();
+  Survey survey = surveyOf(problem, splits, options.sparesProducts, tilings);
+  return GroupSearch(problem, survey, options).run();
 }
 
 } // namespace dx

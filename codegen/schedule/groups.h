@@ -3,8 +3,7 @@
 // stay in SRAM, and each stripe pays for starting a command.
 #pragma once
 
-#include "codegen/schedule/stripes.h"
-#include "codegen/schedule/tiling.h"
+#include "codegen/schedule/survey.h"
 
 namespace dx {
 
@@ -35,9 +34,6 @@ struct GroupOptions {
   /// Counts on a tensor that is read in stripes making room for one that is written so.
   bool reusesStripes = true;
 };
-
-/// For each layer, its tiling if a plan has needed one. They are slow to find, and suit every plan.
-using Tilings = std::vector<std::optional<Tiling>>;
 
 /// Also moves to DRAM the buffers that SRAM cannot keep.
 Plan planGroups(Problem &problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,

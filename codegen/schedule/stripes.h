@@ -33,6 +33,10 @@ struct CutCost {
   int64_t storedBytes = 0;
   int64_t commandBytes = 0;
 
+  /// With room for a second stripe, if there is one.
+  bool fits(const Machine &machine) const {
+    return weightBytes + (stripes > 1 ? 2 : 1) * stripeBytes() <= machine.sramBytes;
+  }
   int64_t stripeBytes() const {
     return std::accumulate(streamBytes.begin(), streamBytes.end(), int64_t{0});
   }
