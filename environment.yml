@@ -27,3 +27,7 @@ dependencies:
   - libzip
   - nlohmann_json
   - indicators
+  # For plotly.min.js, which goes into the profiler's report. Building runs no Python: this version
+  # only makes the download the same as that of the tests.
+  - plotly=7
+  - python=3.11

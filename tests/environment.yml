@@ -13,3 +13,10 @@ dependencies:
   - pytest
   - ruff
   - mypy
+  # The browser that opens the profiler's report, and the libraries that its package leaves out.
+  - firefox
+  - geckodriver
+  - selenium>=4.51
+  - gtk3
+  - alsa-lib
+  - dbus
