@@ -5,6 +5,6 @@ dx_library(codegen
           schedule/area.cpp schedule/arena.cpp schedule/check.cpp schedule/flow.cpp
           schedule/groups.cpp schedule/nest.cpp schedule/order.cpp schedule/problem.cpp
           schedule/solver.cpp schedule/splits.cpp schedule/stripes.cpp schedule/survey.cpp
-          schedule/tasks.cpp schedule/tiling.cpp schedule/timeline.cpp
+          schedule/steps.cpp schedule/tasks.cpp schedule/tiling.cpp schedule/timeline.cpp
   USES dx_dialects)
 dx_tablegen(codegen passes.td passes.h.inc -gen-pass-decls -name=Codegen)

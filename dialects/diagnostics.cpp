@@ -36,6 +36,11 @@ std::string describeNode(Location location) {
                      cast<NameLoc>(nodes[0].getChildLoc()).getName().str());
 }
 
+std::string describeOp(Operation *op) {
+  std::string node = describeNode(op->getLoc());
+  return node.empty() ? op->getName().getStringRef().str() : node;
+}
+
 LogicalResult reportingErrors(Operation *op, function_ref<void()> body) {
   try {
     body();

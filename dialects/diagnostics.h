@@ -14,6 +14,8 @@ std::vector<std::string> nodeNames(mlir::Location location);
 
 /// Such as "node 'conv1' (Conv)". Empty if the location names none.
 std::string describeNode(mlir::Location location);
+/// Its node, or with none its own name.
+std::string describeOp(mlir::Operation *op);
 
 /// Runs `body`, and says any Error from it of the node behind `op`.
 template <class Body>
@@ -21,8 +23,7 @@ decltype(auto) atNode(mlir::Operation *op, Body &&body) {
   try {
     return body();
   } catch (const Error &error) {
-    std::string node = describeNode(op->getLoc());
-    throw error.about(node.empty() ? op->getName().getStringRef().str() : node);
+    throw error.about(describeOp(op));
   }
 }
 

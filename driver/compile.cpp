@@ -1,6 +1,7 @@
 #include "driver/compile.h"
 
 #include "dialects/npu/types.h"
+#include "driver/profile.h"
 #include "driver/quantization.h"
 #include "frontend/qdq/export.h"
 #include "kernels/portable_products.h"
@@ -48,10 +49,16 @@ void build(Source &source, const CompileOptions &options, CompileResult &result,
   program.set_module_hash(contentHash(module));
   program.set_model_hash(source.modelHash());
   program.set_random_calibration(result.randomCalibration);
+  program.set_greedy_schedule(quantization.backEnd().greedy);
+  program.set_aggressive_partitioning(options.aggressivePartitioning);
   program.set_ppu(source.ppu() != nullptr);
   if (options.portable && !program.host().empty())
     options.note("the host's nodes run in ONNX Runtime, whose results may depend on the CPU");
   result.performance = Performance::of(program, timeProgram(program, decode(program)));
+  if (options.exportHtml) {
+    result.report = options.outputFolder / kReportName;
+    files.add(result.report, reportPageOf(result.program, program));
+  }
   files.add(result.module, module);
   files.add(result.program, serializeProgram(program));
 }

@@ -41,6 +41,8 @@ struct CompileOptions {
   /// Told each doubt about the result.
   std::function<void(const std::string &)> warn = [](const std::string &) {};
   Optimize optimize = Optimize::Latency;
+  /// Also writes the profiler's report.html.
+  bool exportHtml = false;
 };
 
 struct CompileResult {
@@ -60,6 +62,8 @@ struct CompileResult {
   /// Without the 16-bit tensors that were chosen automatically. 0 if that choice was not made.
   int64_t plainCycles = 0;
   Performance performance;
+  /// Empty unless it was asked for.
+  Path report;
 };
 
 /// Writes the program, its integer module and any preset's config: all whole, or none.

@@ -2,9 +2,11 @@
 
 #include "dialects/npu/annotations.h"
 #include "frontend/passes.h"
+#include "support/error.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 
 #include <format>
@@ -19,6 +21,19 @@ Pipeline::Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolde
   shared_->modules.push_back(*module_);
   shared_->context.check(verify(*module_));
   dump("import");
+}
+
+Pipeline::Pipeline(const Path &programPath, const proto::Program &program)
+    : shared_(std::make_shared<Shared>()) {
+  Path path = Path(programPath).replace_extension(".mlirbc");
+  auto file = readFile(path, "integer module");
+  if (contentHash(file->getBuffer()) != program.module_hash())
+    throw Error(std::format("'{}' does not belong to the program", path.string()),
+                "its hash differs, so it is from another compilation or is damaged",
+                "compile again, and keep the .npu and .mlirbc files together");
+  module_ = parseSourceString<ModuleOp>(file->getBuffer(), &shared_->context);
+  shared_->context.check(success(module_.get()));
+  shared_->modules.push_back(*module_);
 }
 
 Pipeline::Pipeline(const Pipeline &other, bool dumped)

@@ -14,6 +14,8 @@ namespace dx {
 class Pipeline {
 public:
   Pipeline(OnnxModel model, const ImportOptions &options, Path dumpFolder = {});
+  /// The integer module that lies beside a program. Throws unless it belongs to it.
+  Pipeline(const Path &programPath, const proto::Program &program);
   /// A copy shares the weights.
   Pipeline(const Pipeline &other, bool dumped = false);
   Pipeline &operator=(const Pipeline &) = delete;

@@ -2,32 +2,11 @@
 
 #include "frontend/onnx/graph.h"
 #include "runtime/samples.h"
+#include "simulator/performance.h"
 #include "simulator/simulator.h"
 #include "support/progress.h"
 
 namespace dx {
-
-/// One run of a program, as modelled. Each figure counts all its frames.
-struct Performance {
-  std::string target;
-  bool randomCalibration = false;
-  int64_t frames = 1;
-  int64_t cycles = 0;
-  double fps = 0;
-  int64_t macs = 0;
-  /// The share of the matrix engines' peak that the model's own products use.
-  double macUtilization = 0;
-  double int16MacShare = 0;
-  int64_t dramBytes = 0;
-  /// What the host runs. Its time is not modelled.
-  std::vector<proto::HostGraph::Node> hostNodes;
-  int64_t hostGraphs = 0;
-  int64_t hostMacs = 0;
-
-  void addHostGraph(const proto::HostGraph &graph);
-
-  static Performance of(const proto::Program &program, const Timing &timing);
-};
 
 /// Reads and checks a program. Errors name the file.
 std::unique_ptr<Simulator> loadSimulator(const Path &program);

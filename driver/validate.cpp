@@ -11,26 +11,12 @@
 #include "support/parallel.h"
 #include "targets/program.h"
 
-#include "mlir/Parser/Parser.h"
-
 #include <cmath>
 
 using namespace mlir;
 
 namespace dx {
 namespace {
-
-OwningOpRef<ModuleOp> readModule(Path path, const proto::Program &program, Context &context) {
-  path.replace_extension(".mlirbc");
-  auto file = readFile(path, "integer module");
-  if (contentHash(file->getBuffer()) != program.module_hash())
-    throw Error(std::format("'{}' does not belong to the program", path.string()),
-                "its hash differs, so it is from another compilation or is damaged",
-                "compile again, and keep the .npu and .mlirbc files together");
-  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(file->getBuffer(), &context);
-  context.check(success(module.get()));
-  return module;
-}
 
 int64_t predictedClass(const Tensor &scores) {
   std::vector<float> values = scores.toVector<float>();
@@ -68,8 +54,8 @@ class Validation {
 public:
   explicit Validation(const ValidateOptions &options)
       : options_(options), simulator_(loadSimulator(options.program)),
-        program_(simulator_->program()), module_(readModule(options.program, program_, context_)),
-        function_(*module_->getOps<func::FuncOp>().begin()), interpreter_(function_),
+        program_(simulator_->program()), module_(options.program, program_),
+        function_(module_.function()), interpreter_(function_),
         samples_(samplesFor(program_, options.input)) {
     if (program_.ppu() && !(options.labels.empty() && options.task.empty()))
       throw Error("a program with a 'ppu' cannot be scored",
@@ -247,8 +233,7 @@ private:
   const ValidateOptions &options_;
   std::unique_ptr<Simulator> simulator_;
   const proto::Program &program_;
-  Context context_;
-  OwningOpRef<ModuleOp> module_;
+  Pipeline module_;
   func::FuncOp function_;
   Interpreter interpreter_;
   SampleFiles samples_;

@@ -50,6 +50,7 @@ public:
       : program_(program), target_(program.target()), instructions_(instructions),
         cores_(target_.cores()) {
     timing_.spans.resize(instructions.size());
+    timing_.fetched.resize(instructions.size());
     for (auto [index, instruction] : llvm::enumerate(instructions))
       if (Core &core = cores_[instruction.command.core]; instruction.position == 0)
         core.fetched = core.queued = core.end = index;
@@ -120,7 +121,7 @@ private:
   void process(Core &core) {
     if (core.fetch.isOver(now_)) {
       core.fetch = {};
-      ++core.fetched;
+      timing_.fetched[core.fetched++] = now_;
     }
     if (core.writes.isOver(now_)) {
       Queue &queue = core.queues.at(static_cast<size_t>(command(core.queued).engine));
@@ -203,9 +204,21 @@ private:
       next = std::min(next, now_ + ceilDiv(client->parts, share));
     if (next == kNever)
       throw deadlock();
-    for (Work *client : clients)
-      client->parts -= (next - now_) * share;
+    if (!clients.empty())
+      serve(clients, share, next);
     now_ = next;
+  }
+
+  void serve(llvm::ArrayRef<Work *> clients, int64_t share, int64_t until) {
+    auto &moved = timing_.dramMoved;
+    double bytes = moved.empty() ? 0 : moved.back().second;
+    if (moved.empty() || moved.back().first < now_)
+      moved.emplace_back(now_, bytes);
+    for (Work *client : clients) {
+      bytes += static_cast<double>(std::min(client->parts, (until - now_) * share)) / kParts;
+      client->parts -= (until - now_) * share;
+    }
+    moved.emplace_back(until, bytes);
   }
 
   Error deadlock() const {

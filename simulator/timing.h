@@ -18,11 +18,15 @@ struct Timing {
 
   /// For each instruction.
   std::vector<Span> spans;
+  /// For each instruction, when its register writes had come from DRAM.
+  std::vector<int64_t> fetched;
   /// The instructions in the order in which they finish.
   std::vector<size_t> order;
   int64_t cycles = 0;
   /// In whole bursts, and with the register writes.
   int64_t dramBytes = 0;
+  /// Some cycles, each with the bytes that DRAM has moved by then. Between them its rate is even.
+  std::vector<std::pair<int64_t, double>> dramMoved;
 };
 
 /// A run alternates between the NPU and the host. In each phase the host first writes some ports,

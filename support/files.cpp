@@ -2,6 +2,7 @@
 
 #include "support/error.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
@@ -31,6 +32,10 @@ FileWriter::~FileWriter() {
 }
 
 void FileWriter::add(const Path &path, std::string_view contents) {
+  add(path, [&](llvm::raw_ostream &stream) { stream << contents; });
+}
+
+void FileWriter::add(const Path &path, llvm::function_ref<void(llvm::raw_ostream &)> write) {
   Path folder = std::filesystem::absolute(path).parent_path();
   std::error_code error;
   // Found now, and not by commit(), when other files may already have their names.
@@ -48,11 +53,14 @@ void FileWriter::add(const Path &path, std::string_view contents) {
     std::scoped_lock lock(mutex_);
     pending_.push_back({temporary, path});
   }
-  stream << contents;
+  // A stream that dies with an error would end the process.
+  auto forget = llvm::make_scope_exit([&] {
+    stream.flush();
+    stream.clear_error();
+  });
+  write(stream);
   stream.close();
-  error = stream.error();
-  stream.clear_error();
-  checkWrite(error, path);
+  checkWrite(stream.error(), path);
 }
 
 void FileWriter::commit() {
@@ -62,6 +70,24 @@ void FileWriter::commit() {
     checkWrite(error, file.path);
   }
   pending_.clear();
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "dx_com-XXXXXX";
+  if (!mkdtemp(name.data()))
+    throw Error("cannot make a temporary folder", std::generic_category().message(errno),
+                "set TMPDIR to a folder that can be written");
+  path_ = name;
+}
+
+Path TemporaryFolder::write(const Path &name, std::string_view contents) const {
+  writeFile(path_ / name, contents);
+  return path_ / name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 void writeFile(const Path &path, std::string_view contents) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <filesystem>
@@ -26,6 +27,8 @@ public:
 
   /// Writes `contents` beside `path`, under a temporary name. Threads may do so at once.
   void add(const Path &path, std::string_view contents);
+  /// Likewise for what `write` streams.
+  void add(const Path &path, llvm::function_ref<void(llvm::raw_ostream &)> write);
   /// Gives every file its real name.
   void commit();
 
@@ -36,6 +39,22 @@ private:
   };
   std::mutex mutex_;
   std::vector<Pending> pending_;
+};
+
+/// A new folder that only this user can open, which goes with all that is in it.
+class TemporaryFolder {
+public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+  ~TemporaryFolder();
+
+  const Path &path() const { return path_; }
+  /// Gives the path of the new file.
+  Path write(const Path &name, std::string_view contents) const;
+
+private:
+  Path path_;
 };
 
 /// Writes one file, whole or not at all.

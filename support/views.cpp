@@ -43,6 +43,22 @@ std::optional<llvm::SmallVector<Layout, 2>> reshapedInRuns(const Layout &layout,
   return axes;
 }
 
+Layout windowed(const Layout &layout, size_t axis, int64_t size, int64_t step) {
+  llvm::SmallVector<Layout, 2> axes = layout.modes();
+  int64_t count = (layout.size(axis) - size) / step + 1;
+  Layout windows = compose(axes[axis], Layout({count}, {step})).value();
+  axes[axis] = compose(axes[axis], Layout({size}, {1})).value();
+  axes.insert(axes.begin() + axis, windows);
+  return Layout::tuple(axes);
+}
+
+Dims memoryOrder(const Layout &layout) {
+  Dims order = identityOrder(layout.rank());
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int64_t axis) { return layout.stride(axis); });
+  return order;
+}
+
 bool isDense(const Layout &layout) { return Runs(layout).count() == 1; }
 
 void coalesceTogether(llvm::ArrayRef<Layout *> layouts) {
@@ -61,12 +77,20 @@ void coalesceTogether(llvm::ArrayRef<Layout *> layouts) {
     *layout = reshaped(*layout, cuts).value();
 }
 
+Layout tileStarts(int64_t extent, int64_t tile) {
+  return divide(Layout({extent}, {1}), Layout({tile}, {1})).value().modes()[1];
+}
+
+Sublayout tileAt(const Layout &layout, DimsRef tile, DimsRef index) {
+  return localTile(layout, Layout(tile, Dims(tile.size(), 1)).modes(), index).value();
+}
+
 std::vector<Box> tilesOf(DimsRef shape, DimsRef tile) {
-  // Dividing an axis's coordinates by the tile gives the tiles' origins as its second mode.
+
   llvm::SmallVector<Layout, 5> origins;
   Dims counts;
   for (auto [size, step] : llvm::zip_equal(shape, tile)) {
-    origins.push_back(divide(Layout({size}, {1}), Layout({step}, {1})).value().modes()[1]);
+    origins.push_back(tileStarts(size, step));
     counts.push_back(origins.back().size());
   }
   std::vector<Box> tiles;

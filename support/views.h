@@ -2,7 +2,7 @@
 // axis.
 #pragma once
 
-#include "support/layout.h"
+#include "support/tilers.h"
 
 #include <vector>
 
@@ -22,10 +22,22 @@ std::optional<Layout> reshaped(const Layout &layout, DimsRef shape);
 /// Likewise, but an axis may take several strides: a flat layout for each axis of `shape`.
 std::optional<llvm::SmallVector<Layout, 2>> reshapedInRuns(const Layout &layout, DimsRef shape);
 
+/// Makes two axes of one: the windows that start `step` apart, and the `size` entries of each.
+Layout windowed(const Layout &layout, size_t axis, int64_t size, int64_t step);
+
+/// The axes by their strides, the largest first.
+Dims memoryOrder(const Layout &layout);
+
 bool isDense(const Layout &layout);
 
 /// Merges neighbouring axes wherever all the layouts, which share one shape, allow it.
 void coalesceTogether(llvm::ArrayRef<Layout *> layouts);
+
+/// Where the tiles along an axis start.
+Layout tileStarts(int64_t extent, int64_t tile);
+
+/// One of the tiles of this shape, by its index along each axis.
+Sublayout tileAt(const Layout &layout, DimsRef tile, DimsRef index);
 
 /// Cuts `shape` into tiles, in row-major order. Those at the far edges may be smaller.
 std::vector<Box> tilesOf(DimsRef shape, DimsRef tile);

@@ -11,6 +11,7 @@ dependencies:
   - onnxruntime=1.24.2=*cpu*
   - pillow
   - pytest
+  - pytest-xdist
   - ruff
   - mypy
   # The browser that opens the profiler's report, and the libraries that its package leaves out.

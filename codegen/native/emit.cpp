@@ -138,7 +138,9 @@ private:
       auto slot = static_cast<size_t>(operand.slot);
       views.at(slot) = operandView(layer.location, operand, *sites.at(slot), command.core, frame);
     }
-    atom::createCommand(builder_, layer.location, command, views);
+    Operation *op = atom::createCommand(builder_, layer.location, command, views);
+    if (layer.macs > 0 && counted_.insert(&layer).second)
+      op->setDiscardableAttr(atom::kMacs, builder_.getI64IntegerAttr(layer.macs));
   }
 
   void addCopy(Location location, const Schedule::Step &step, Command command, int frame) {
@@ -167,6 +169,7 @@ private:
   const Lowering &lowering_;
   const Schedule &schedule_;
   int64_t frames_;
+  DenseSet<const Layer *> counted_;
   DenseMap<size_t, Value> dram_;
   /// By region and core.
   DenseMap<std::pair<size_t, int>, Value> sram_;

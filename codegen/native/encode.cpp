@@ -83,6 +83,10 @@ proto::Program encodeProgram(func::FuncOp function, const Target &target) {
       std::vector<std::string> names = nodeNames(op.getLoc());
       program.add_layers()->mutable_nodes()->Assign(names.begin(), names.end());
     }
+    if (auto macs = op->getAttrOfType<IntegerAttr>(atom::kMacs)) {
+      proto::Layer &counted = *program.mutable_layers(static_cast<int>(layer->second));
+      counted.set_macs(counted.macs() + macs.getInt());
+    }
     atNode(op, [&] { encoder.append({op.getCommand(), layer->second}); });
   }
   return program;

@@ -108,18 +108,17 @@ Commands commandsFor(Engine engine, const Site &from, const Site &to) {
 
 int64_t NativeCosts::computeCycles(const Nest &nest, const Box &tile, bool compact) const {
   llvm::SmallVector<std::optional<Site>, 8> sites;
-  bool ends = nest.endsSum(tile);
+
   for (const Stream *stream : nest.streams()) {
     Placement part = stream->partFor(tile);
     if (!stream->staysInDram && (compact || !stream->isAddressable()))
       part.layout = stream->compactLayout(part.layout.shape());
-    bool waits = !ends && (stream->atEndOfSum || stream == &nest.output);
-    sites.push_back(waits ? std::nullopt : std::optional(Site{part, stream->staysInDram}));
+    sites.push_back(nest.needs(tile, *stream) ? std::optional(Site{part, stream->staysInDram})
+                                              : std::nullopt);
   }
   sites.emplace_back();
   if (nest.partialType)
-    sites.back() = Site{
-        {.type = *nest.partialType, .layout = Layout::rowMajor(nest.output.boxFor(tile).shape)}};
+    sites.back() = Site{nest.partialSums(0, tile)};
   int64_t total = 0;
   for (const Command &command : layers_[nest.id].commandsFor(tile, sites, target_))
     total += usesDram(command) ? target_.dram_latency() + dx::dramBytes(target_, command) /

@@ -19,6 +19,8 @@ struct Layer {
   bool slidesWindows = false;
   /// For a product: its constants are repeated, so that so many pixels can go as one.
   int64_t pixelsAtOnce = 1;
+  /// The model's own multiply-accumulates.
+  int64_t macs = 0;
 
   void addInput(Slot slot, Stream stream);
   /// Of the nest's streams, and then of its partial sums.

@@ -66,15 +66,18 @@ void Lowering::lower(Operation *op) {
   if (isAccumulator(op->getResult(0)))
     throw Error("its accumulators have no output stage of their own");
   requireInterface<Lowerable>(op_, "code generation").lower(*this);
+  // Any layers before the last only prepare its operands.
+  if (auto sum = dyn_cast<Accumulating>(op_); sum && sum.getMacs() > 0)
+    layers_.back().macs = sum.getMacs();
 }
 
 Layer &Lowering::addLayer(Command command) {
   SmallVector<Location, 2> locations = {op_->getLoc(), stage_ ? stage_.getLoc() : op_->getLoc()};
   if (stage_)
     command.stage = stage_.getSettings();
-  std::string node = describeNode(op_->getLoc());
+
   Nest nest{.id = layers_.size(),
-            .name = node.empty() ? op_->getName().getStringRef().str() : node,
+            .name = describeOp(op_),
             .phase = static_cast<int>(hostCalls_.size()),
             .engine = command.engine};
   return layers_.emplace_back(FusedLoc::get(op_->getContext(), locations), std::move(command),

@@ -21,25 +21,33 @@ Window packedWindow(Window window, int64_t pixels) {
   return window;
 }
 
+/// Fills one tile of a view of `tensor`.
+static void setTile(const Tensor &tensor, const Layout &view, DimsRef index, const Tensor &tile) {
+  auto [layout, offset] = tileAt(view, tile.shape(), index);
+  tensor.view(layout, offset).assign(tile);
+}
+
 Tensor packedWeights(const Tensor &weights, const Window &window, int64_t pixels, int32_t zero) {
   Dims shape = weights.shape();
   Tensor packed = Tensor::filled(
       weights.type(),
       {pixels * shape[0], shape[1], packedWindow(window, pixels).kernel[1], shape[3]}, zero);
+  // Each pixel's filters go into that pixel's window.
+  Layout windows = windowed(packed.layout(), 2, shape[2], window.stride[1]);
+  Tensor filters = weights.reshape({shape[0], shape[1], 1, shape[2], shape[3]});
   for (int64_t pixel = 0; pixel < pixels; ++pixel)
-    packed.slice({{pixel * shape[0], 0, pixel * window.stride[1], 0}, shape}).assign(weights);
+    setTile(packed, windows, {pixel, 0, pixel, 0, 0}, filters);
   return packed;
 }
 
 static double copyCycles(const Placement &view, const Target &target) {
-  Runs runs(view.layout);
-  return kCopyWeight * static_cast<double>(runs.count() * ceilDiv(runs.length * bytesOf(view.type),
-                                                                  target.vector_lanes()));
+  Command copy{.engine = Engine::Vector, .opcode = Opcode::Copy};
+  copy.add({Slot::Output, view.type, 1, 0, view.layout});
+  return kCopyWeight * static_cast<double>(cycles(target, copy));
 }
 
-static bool hasDenseRows(const Placement &image) {
-  return image.layout.stride(2) == image.layout.size(3) &&
-         (image.layout.size(3) == 1 || image.layout.stride(3) == 1);
+static bool hasDenseRows(const Layout &image) {
+  return image.stride(2) == image.size(3) && (image.size(3) == 1 || image.stride(3) == 1);
 }
 
 /// The channels of a packed layer cannot be cut, so its smallest tile must leave much room.
@@ -117,8 +125,9 @@ Packing choosePacking(const ThinLayer &layer, const Target &target, const Machin
   for (int64_t pixels = 1;
        pixels <= (layer.window.dilation[1] == 1 ? std::min(columns, kMostPixels) : 1); ++pixels) {
     Packing packing{.pixels = pixels,
-                    .denseOutput = pixels > 1 && !hasDenseRows(layer.output),
-                    .denseAddend = pixels > 1 && layer.addend && !hasDenseRows(*layer.addend)};
+                    .denseOutput = pixels > 1 && !hasDenseRows(layer.output.layout),
+                    .denseAddend =
+                        pixels > 1 && layer.addend && !hasDenseRows(layer.addend->layout)};
     consider(packing);
     packing.denseInput = true;
     if (!isDense(layer.input.layout))
@@ -131,11 +140,11 @@ Packing choosePacking(const ThinLayer &layer, const Target &target, const Machin
 
 /// Views an operand that has the output's shape with so many columns, `pixels` at once.
 static void packColumns(Operand &operand, Span columns, int64_t pixels) {
-  Dims shape = operand.layout.shape();
-  Dims strides = operand.layout.strides();
-  operand.address += columns.begin * strides[2] * bytesOf(operand.type);
-  operand.layout = {{1, shape[1], columns.size() / pixels, pixels * shape[3]},
-                    {0, strides[1], pixels * strides[2], pixels > 1 ? 1 : strides[3]}};
+  Dims shape = replaced(operand.layout.shape(), 2, columns.size());
+  operand.address += operand.layout.offsetOf({0, 0, columns.begin}) * bytesOf(operand.type);
+  operand.layout =
+      reshaped(cropped(operand.layout, shape), {1, shape[1], shape[2] / pixels, pixels * shape[3]})
+          .value();
 }
 
 /// The part of a product that gives these columns, `pixels` at once. Its input is left whole.
@@ -199,10 +208,10 @@ int64_t chooseMergedGroups(DimsRef weights, int64_t groups, int64_t pixels, cons
 Tensor mergedWeights(const Tensor &weights, int64_t groups, int64_t merged, int32_t zero) {
   Dims shape = weights.shape();
   Tensor result = Tensor::filled(weights.type(), replaced(shape, 3, merged * shape[3]), zero);
-  shape[0] /= groups;
+  int64_t each = shape[0] / groups;
   for (int64_t group = 0; group < groups; ++group)
-    result.slice({{group * shape[0], 0, 0, group % merged * shape[3]}, shape})
-        .assign(weights.slice(0, group * shape[0], shape[0]));
+    setTile(result, result.layout(), {group, 0, 0, group % merged},
+            weights.slice(0, group * each, each));
   return result;
 }
 
@@ -211,19 +220,24 @@ int64_t chooseDepthwisePixels(const ThinLayer &layer, const Target &target,
   int64_t channels = layer.output.layout.size(3);
   int64_t rows = ceilDiv(layer.output.layout.size(1), machine.cores);
   int64_t columns = layer.output.layout.size(2);
-  if (layer.window.stride[1] > 1 || channels == 1 || !hasDenseRows(layer.input) ||
-      !hasDenseRows(layer.output))
+  if (layer.window.stride[1] > 1 || channels == 1 || !hasDenseRows(layer.input.layout) ||
+      !hasDenseRows(layer.output.layout))
     return 1;
+  auto cyclesFor = [&](int64_t width, int64_t pixels) {
+    Command command{.engine = Engine::Matrix, .opcode = Opcode::Depthwise};
+    for (Slot slot : {Slot::Input, Slot::Other, Slot::Output})
+      command.add({slot, DType::U8, 1, 0, Layout::rowMajor({1, rows, width, pixels * channels})});
+    return cycles(target, command);
+  };
   // The edges take two more commands for each stripe, of which there may be several.
-  int64_t edges = 8 * (target.matrix_inputs() + target.matrix_outputs());
-  auto passes = [&](int64_t pixels) { return ceilDiv(pixels * channels, target.matrix_outputs()); };
-  auto cycles = [&](int64_t pixels) {
-    return pixels == 1 ? rows * columns * passes(1)
-                       : edges + rows * (columns / pixels * passes(pixels) + pixels * passes(1));
+  int64_t starts = 7 * cycles(target, {.engine = Engine::Matrix});
+  auto total = [&](int64_t pixels) {
+    return cyclesFor(columns / pixels, pixels) + (pixels == 1 ? 0 : cyclesFor(pixels, 1) + starts);
   };
   int64_t best = 1;
-  for (int64_t pixels = 2; pixels <= kMostPixels && passes(pixels) <= 9; ++pixels)
-    if (10 * cycles(pixels) < 9 * cycles(best) &&
+  for (int64_t pixels = 2;
+       pixels <= kMostPixels && pixels * channels <= 9 * target.matrix_outputs(); ++pixels)
+    if (10 * total(pixels) < 9 * total(best) &&
         fitsPacked(layer, pixels * channels * (layer.window.taps() + kListBytes), machine))
       best = pixels;
   return best;
@@ -239,8 +253,7 @@ llvm::SmallVector<Command, 1> packDepthwise(const Command &command, int64_t pixe
   int64_t inner =
       std::min(output.size(2) - first, width - std::max<int64_t>(command.window.span(1, 1) - 1, 1));
   bool dense = llvm::all_of(command.operands, [&](const Operand &operand) {
-    return isList(operand.slot) || operand.slot == Slot::Other ||
-           (operand.layout.stride(2) == output.size(3) && operand.layout.stride(3) == 1);
+    return isList(operand.slot) || operand.slot == Slot::Other || hasDenseRows(operand.layout);
   });
   if (!dense || inner < pixels)
     return {plain};
@@ -248,7 +261,8 @@ llvm::SmallVector<Command, 1> packDepthwise(const Command &command, int64_t pixe
   llvm::SmallVector<Command, 1> commands = {columnsOf(command, middle, pixels)};
   // A packed pixel starts at every column, so the view of the input overlaps itself.
   Layout &input = commands[0].operands.front().layout;
-  input = cropped(input, {1, input.size(1), input.size(2) - (pixels - 1), pixels * input.size(3)});
+  Layout rows = reshaped(input, {1, input.size(1), input.size(2) * input.size(3)}).value();
+  input = windowed(rows, 2, pixels * input.size(3), input.size(3));
   for (Span edge : {Span{0, middle.begin}, Span{middle.end, output.size(2)}})
     if (edge.size() > 0)
       commands.push_back(columnsOf(command, edge, 1));

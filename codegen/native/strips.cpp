@@ -46,12 +46,13 @@ static Placement makeStrips(ConvOp op, const Window &packed, int64_t count, Lowe
   int64_t channels = channelsOf(op.getInput());
   int64_t run = packed.kernel[1] * channels;
   Placement strips = lowering.scratch(image.type, {count, rows * run});
+  strips.layout = reshaped(strips.layout, {count, rows, run}).value();
+  Layout windows = windowed(image.layout, 1, run, packed.stride[1] * channels);
   // Row by row, as the layers around it go. The vector engine has a stem's pool to do.
   Dims shape = {rows, count, run};
   lowering.addMove(Engine::Store,
-                   {Opcode::Copy,
-                    image.with({shape, {image.layout.size(1), packed.stride[1] * channels, 1}}),
-                    strips.with({shape, {run, rows * run, 1}})},
+                   {Opcode::Copy, image.with(cropped(windows, shape)),
+                    strips.with(transposed(strips.layout, {1, 0, 2}))},
                    shape);
   return strips.with(Layout::rowMajor({1, count, rows, run}));
 }

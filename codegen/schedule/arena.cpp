@@ -53,6 +53,13 @@ std::optional<Arena::Place> Arena::find(uint32_t cores, int64_t bytes, int64_t w
   return best.time == kTaken ? std::nullopt : std::optional(best);
 }
 
+std::optional<Arena::Place> Arena::at(uint32_t cores, Span bytes) const {
+  int64_t time = bytes.end > capacity_ ? kTaken : 0;
+  for (const Segment &segment : overlaid(cores))
+    time = (segment.bytes & bytes).size() > 0 ? std::max(time, segment.time) : time;
+  return time == kTaken ? std::nullopt : std::optional(Place{bytes.begin, time});
+}
+
 llvm::SmallVector<size_t> Arena::owners(Span bytes, uint32_t cores) const {
   llvm::SmallVector<size_t> found;
   for (; cores != 0; cores &= cores - 1) {

@@ -19,6 +19,8 @@ public:
   /// The lowest or the highest place that is free in all of `cores` by the cycle `wanted`, or else
   /// the one that is free soonest.
   std::optional<Place> find(uint32_t cores, int64_t bytes, int64_t wanted, bool fromTop) const;
+  /// These very bytes, if they are free.
+  std::optional<Place> at(uint32_t cores, Span bytes) const;
   /// The place whose owners have the lowest total price. Nothing if that is infinite.
   std::optional<Span> findCheapest(uint32_t cores, int64_t bytes,
                                    llvm::function_ref<double(size_t)> price) const;

@@ -51,11 +51,7 @@ bool Stream::isAddressable() const {
 }
 
 Dims Stream::order() const {
-  Dims order = identityOrder(axes.size());
-  if (keepsOrder)
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](int64_t axis) { return home.layout.stride(axis); });
-  return order;
+  return keepsOrder ? memoryOrder(home.layout) : identityOrder(axes.size());
 }
 
 Layout Stream::compactLayout(DimsRef shape) const {

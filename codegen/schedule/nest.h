@@ -103,6 +103,13 @@ struct Nest {
   int64_t haloOf(const Stream &input) const;
   bool startsSum(const Box &tile) const { return !partialType || tile.origin.back() == 0; }
   bool endsSum(const Box &tile) const;
+  bool needs(const Box &tile, const Stream &stream) const {
+    return endsSum(tile) || (!stream.atEndOfSum && &stream != &output);
+  }
+  /// Those of a tile, in a buffer of their own.
+  Placement partialSums(size_t buffer, const Box &tile) const {
+    return {buffer, 0, partialType.value(), Layout::rowMajor(output.boxFor(tile).shape)};
+  }
   /// Whether each stream's part is one block for tiles of this shape.
   bool allows(DimsRef tile) const;
 };

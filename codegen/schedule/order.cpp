@@ -1,5 +1,7 @@
 #include "codegen/schedule/order.h"
 
+#include "codegen/schedule/clocks.h"
+
 #include "llvm/ADT/Sequence.h"
 
 #include <deque>
@@ -67,8 +69,7 @@ class Interleaver {
 public:
   Interleaver(const Problem &problem, const TaskGraph &graph)
       : problem_(problem), graph_(graph), states_(graph.tasks.size()), opened_(graph.blocks.size()),
-        expected_(graph.blocks.size()), waiting_(problem.machine.cores),
-        clocks_(problem.machine.cores) {}
+        expected_(graph.blocks.size()), waiting_(problem.machine.cores), clocks_(problem.machine) {}
 
   void add(size_t task, const Group &group) {
     State &state = states_[task];
@@ -79,8 +80,7 @@ public:
       if (input.block && graph_.blocks[*input.block].kind == Block::Kind::Copy &&
           !expected_[*input.block]) {
         const Block &block = graph_.blocks[*input.block];
-        loadedBytes_ +=
-            block.bytes * (problem_.buffers[block.buffer].constant ? 1 : problem_.machine.frames);
+        loadedBytes_ += block.bytes * problem_.copiesOf(block.buffer);
         expected_[*input.block] = true;
       }
     state.loaded = loadedBytes_ / problem_.machine.dramBytesPerCycle;
@@ -92,7 +92,8 @@ public:
     while (std::optional<size_t> task = next()) {
       const Task &chosen = graph_.tasks[*task];
       states_[*task].openedBytes = bytesToOpen(chosen);
-      states_[*task].end = clockOf(chosen) = startOf(*task).value() + chosen.cycles;
+      states_[*task].end =
+          clocks_.work(chosen.core, engineOf(chosen), startOf(*task).value(), chosen.cycles).end;
       for (size_t block : chosen.blocks())
         opened_[block] = true;
       std::deque<size_t> &waiting = waiting_[chosen.core];
@@ -117,9 +118,7 @@ private:
     std::optional<int64_t> end;
   };
 
-  int64_t &clockOf(const Task &task) {
-    return clocks_[task.core].at(static_cast<size_t>(problem_.layers[task.layer].engine));
-  }
+  Engine engineOf(const Task &task) const { return problem_.layers[task.layer].engine; }
 
   int64_t bytesToOpen(const Task &task) const {
     int64_t bytes = 0;
@@ -133,16 +132,17 @@ private:
   }
 
   /// Nothing while a task that it needs has no place in the order.
-  std::optional<int64_t> startOf(size_t index) {
+  std::optional<int64_t> startOf(size_t index) const {
+    // A guess at a copy will do, and this is too busy a place to ask the cost model.
     constexpr int64_t copyStart = 16;
     const Task &task = graph_.tasks[index];
-    int64_t start = std::max(clockOf(task), states_[index].loaded);
+    int64_t start = std::max(clocks_.of(task.core, engineOf(task)), states_[index].loaded);
     for (const Task::Use &input : task.inputs) {
       for (size_t writer : input.writers) {
         std::optional<int64_t> end = states_[writer].end;
         if (!end)
           return std::nullopt;
-        const Task::Use &written = graph_.tasks[writer].output.value();
+        const Task::Use &written = graph_.outputOf(writer);
         int64_t copied = (written.area & input.area).size() / kAlignment;
         start = std::max(start, *end + (written.block == input.block ? 0 : copyStart + copied));
       }
@@ -195,7 +195,7 @@ private:
   std::vector<bool> expected_;
   /// For each core, its tasks by rank, from the first that is not ordered yet.
   std::vector<std::deque<size_t>> waiting_;
-  std::vector<std::array<int64_t, kEngines>> clocks_;
+  Clocks clocks_;
   size_t ranks_ = 0;
   int64_t loadedBytes_ = 0;
 };

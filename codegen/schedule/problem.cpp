@@ -9,8 +9,7 @@ Placement Problem::viewOf(size_t buffer, const Area &area) const {
 }
 
 int64_t Problem::trafficOf(const Placement &view, const Layout &sram) const {
-  int64_t copies = buffers[view.buffer].constant ? 1 : machine.frames;
-  return copies * (machine.commandBytes + costs->dramBytes(view, sram));
+  return copiesOf(view.buffer) * (machine.commandBytes + costs->dramBytes(view, sram));
 }
 
 int64_t Problem::trafficOf(const Stream &stream, const Placement &part) const {
@@ -37,6 +36,13 @@ std::vector<llvm::SmallVector<size_t, 2>> Problem::producers() const {
     writers[nest.output.home.buffer].emplace_back(index, areaOf(nest.output.home));
   }
   return result;
+}
+
+int64_t TileCycles::operator()(const Box &tile) {
+  auto [entry, added] = known_.try_emplace(tile.shape);
+  if (added)
+    entry->second = costs_.computeCycles(nest_, tile, compact_);
+  return entry->second;
 }
 
 } // namespace dx

@@ -4,6 +4,8 @@
 
 #include "codegen/schedule/area.h"
 
+#include <map>
+
 namespace dx {
 
 struct Machine {
@@ -59,6 +61,8 @@ struct Problem {
   }
   Placement viewOf(size_t buffer, const Area &area) const;
 
+  /// How often a run moves any part of it: a constant once, and the rest for each frame.
+  int64_t copiesOf(size_t buffer) const { return buffers[buffer].constant ? 1 : machine.frames; }
   /// The DRAM traffic, in all frames, of moving a view to or from SRAM.
   int64_t trafficOf(const Placement &view, const Layout &sram) const;
   int64_t trafficOf(const Stream &stream, const Placement &part) const;
@@ -66,6 +70,20 @@ struct Problem {
   int64_t constantBytes(const Nest &nest, DimsRef tile) const;
   /// For each layer, those that may write what it reads.
   std::vector<llvm::SmallVector<size_t, 2>> producers() const;
+};
+
+/// The cycles of a layer's tiles. Each shape is priced once.
+class TileCycles {
+public:
+  TileCycles(const Problem &problem, const Nest &nest, bool compact)
+      : costs_(*problem.costs), nest_(nest), compact_(compact) {}
+  int64_t operator()(const Box &tile);
+
+private:
+  const CostModel &costs_;
+  const Nest &nest_;
+  bool compact_;
+  std::map<Dims, int64_t> known_;
 };
 
 /// For each core, its tiles of a layer in order.

@@ -4,11 +4,33 @@
 #include "codegen/schedule/splits.h"
 #include "codegen/schedule/timeline.h"
 
+#include <cmath>
+#include <ranges>
+
 namespace dx {
 
-static Schedule attempt(Problem problem, llvm::ArrayRef<Split> splits, const GroupOptions &options,
-                        Tilings &tilings) {
+/// No schedule of a plan ends before its busiest engine does.
+static int64_t leastCycles(const Problem &problem, const Plan &plan) {
+  std::map<std::pair<size_t, Engine>, int64_t> busy = {{{0, Engine::Matrix}, 0}};
+  for (const Group &group : plan.groups) {
+    for (size_t layer = group.first; layer < group.end; ++layer) {
+      const Nest &nest = problem.layers[layer];
+      TileCycles cyclesOf(problem, nest, group.tiled);
+      for (auto [core, tiles] : llvm::enumerate(plan.shares[layer]))
+        for (const Box &tile : tiles)
+          busy[{core, nest.engine}] += cyclesOf(tile);
+    }
+  }
+  return std::ranges::max(std::views::values(busy));
+}
+
+/// Nothing if the plan cannot cost less than `price`.
+static std::optional<Schedule> attempt(Problem problem, llvm::ArrayRef<Split> splits,
+                                       const GroupOptions &options, Tilings &tilings,
+                                       double price) {
   Plan plan = planGroups(problem, splits, options, tilings);
+  if (static_cast<double>(leastCycles(problem, plan)) >= price)
+    return std::nullopt;
   TaskGraph graph = makeTasks(problem, plan);
   return layOut(problem, graph, orderTasks(problem, plan, graph));
 }
@@ -26,17 +48,23 @@ static bool isHeavy(const Problem &problem) {
   return bytes > problem.machine.sramBytes;
 }
 
+/// Whether its spills cost enough to try for a plan without them: a thousandth of its cycles.
+static bool spillsMuch(const Machine &machine, const Schedule &schedule) {
+  return 1000 * machine.frames * schedule.spilledBytes >
+         machine.dramBytesPerCycle * schedule.cycles;
+}
+
 Schedule solve(Problem problem, bool greedy) {
   orderLayers(problem);
   std::vector<Split> splits = chooseSplits(problem, 0);
   GroupOptions options{greedy, 0.9};
   Tilings tilings;
-  Schedule best = attempt(problem, splits, options, tilings);
+  Schedule best = attempt(problem, splits, options, tilings, INFINITY).value();
   auto improves = [&](const GroupOptions &otherOptions) {
-    Schedule other = attempt(problem, splits, otherOptions, tilings);
-    if (priceOf(other) >= priceOf(best))
+    std::optional<Schedule> other = attempt(problem, splits, otherOptions, tilings, priceOf(best));
+    if (!other || priceOf(*other) >= priceOf(best))
       return false;
-    best = std::move(other);
+    best = std::move(*other);
     options = otherOptions;
     return true;
   };
@@ -44,7 +72,7 @@ Schedule solve(Problem problem, bool greedy) {
   if (!greedy)
     improves({.fill = 0.8, .sparesProducts = false, .reusesStripes = false});
   for (double fill : {0.7, 1.0})
-    if (best.spilledBytes > 0)
+    if (spillsMuch(problem.machine, best))
       improves({greedy, fill, options.sparesProducts, /*reusesStripes=*/false});
   if (greedy || !isHeavy(problem))
     return best;

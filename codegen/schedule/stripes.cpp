@@ -1,6 +1,7 @@
 #include "codegen/schedule/stripes.h"
 
-#include <map>
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace dx {
 
@@ -15,12 +16,15 @@ static Box narrowed(Box box, size_t loop, Span span) {
   return box;
 }
 
-/// Part `index` of `count` nearly equal parts of a loop, in whole units.
-static Span partOf(int64_t extent, int64_t unit, int64_t index, int64_t count) {
-  auto start = [&](int64_t i) {
-    return std::min(extent, unit * ceilDiv(ceilDiv(extent, unit) * i, count));
+/// Divides a loop into units, and deals them out in `count` nearly equal runs. Some may be empty.
+static llvm::SmallVector<Span> evenParts(int64_t extent, int64_t unit, int64_t count) {
+  Layout units = tileStarts(extent, unit);
+  auto start = [&](int64_t part) {
+    int64_t first = ceilDiv(units.size() * part, count);
+    return first < units.size() ? units(first) : extent;
   };
-  return {start(index), start(index + 1)};
+  return llvm::map_to_vector(llvm::seq(count),
+                             [&](int64_t part) { return Span{start(part), start(part + 1)}; });
 }
 
 static void cutRows(const Nest &nest, const Box &box, size_t loop, int64_t parts,
@@ -32,8 +36,8 @@ static void cutRows(const Nest &nest, const Box &box, size_t loop, int64_t parts
   unit = ceilDiv(extent, unit) < std::min(parts, kFewSteps) ? 1 : unit;
   int64_t count = std::min(parts, ceilDiv(extent, unit));
   int64_t further = count < kFewSteps ? parts / std::gcd(parts, count) : 1;
-  for (int64_t i = 0; i < count; ++i)
-    cutRows(nest, narrowed(box, loop, partOf(extent, unit, i, count)), loop + 1, further, stripes);
+  for (Span part : evenParts(extent, unit, count))
+    cutRows(nest, narrowed(box, loop, part), loop + 1, further, stripes);
 }
 
 /// The largest tile that the hardware takes, and whose weights are small enough.
@@ -66,9 +70,9 @@ static Shares stripesOf(const Nest &nest, Cut cut, int64_t cores) {
       continue;
     }
     size_t loop = nest.channelLoop().value();
-    for (int64_t core = 0; core < cores; ++core)
-      if (Span own = partOf(nest.loops[loop].extent, nest.loops[loop].granule, core, cores);
-          own.size() > 0)
+    for (auto [core, own] :
+         llvm::enumerate(evenParts(nest.loops[loop].extent, nest.loops[loop].granule, cores)))
+      if (own.size() > 0)
         shares[core].push_back(narrowed(stripe, loop, own));
   }
   // Every other core works upwards, so that neighbours reach their border at the same time.
@@ -133,16 +137,13 @@ CutCost costOf(const Problem &problem, const Nest &nest, Cut cut) {
   Dims largest = largestTile(problem, nest);
   Dims stripe(nest.loops.size());
   Dims tile(nest.loops.size());
-  std::map<Dims, int64_t> cyclesByShape;
+  TileCycles cyclesOf(problem, nest, /*compact=*/false);
   CutCost cost;
   int64_t count = 0;
   for (const std::vector<Box> &stripes : stripesOf(nest, cut, machine.cores)) {
     int64_t cycles = 0;
     for (const Box &box : tilesIn(stripes, largest)) {
-      auto [entry, added] = cyclesByShape.try_emplace(box.shape);
-      if (added)
-        entry->second = problem.costs->computeCycles(nest, box, /*compact=*/false);
-      cycles += entry->second;
+      cycles += cyclesOf(box);
       cost.commandBytes += machine.frames * machine.commandBytes;
       widen(tile, box.shape);
     }

@@ -1,5 +1,7 @@
 #include "codegen/schedule/tasks.h"
 
+#include "llvm/ADT/SetVector.h"
+
 #include <map>
 
 namespace dx {
@@ -26,37 +28,38 @@ public:
       for (size_t layer = 0; layer < tiled_.size(); ++layer)
         addCopyBlocks(layer);
     } while (relieveCrowdedTasks());
+    for (size_t layer = 0; layer < tiled_.size(); ++layer)
+      if (tiled_[layer])
+        assignSlots(layer);
     return std::move(graph_);
   }
 
 private:
   void addTasks(size_t layer, const Shares &shares) {
     const Nest &nest = problem_.layers[layer];
-    std::map<Dims, int64_t> cyclesByShape;
+    TileCycles cyclesOf(problem_, nest, tiled_[layer]);
     size_t turns = std::ranges::max(shares, {}, &std::vector<Box>::size).size();
     for (size_t turn = 0; turn < turns; ++turn) {
       for (auto [core, tiles] : llvm::enumerate(shares)) {
         if (turn >= tiles.size())
           continue;
-        auto [cycles, added] = cyclesByShape.try_emplace(tiles[turn].shape);
-        if (added)
-          cycles->second = problem_.costs->computeCycles(nest, tiles[turn], tiled_[layer]);
+
         double progress = static_cast<double>(turn + 1) / static_cast<double>(tiles.size());
         addUses(graph_.tasks.emplace_back(layer, static_cast<int>(core), tiles[turn], progress,
-                                          cycles->second));
+                                          cyclesOf(tiles[turn])));
       }
     }
     for (size_t task = graph_.starts.back(); !tiled_[layer] && task < graph_.tasks.size(); ++task)
-      writers_[nest.output.home.buffer].emplace_back(task, graph_.tasks[task].output.value().area);
+      writers_[nest.output.home.buffer].emplace_back(task, graph_.outputOf(task).area);
   }
 
   void addUses(Task &task) {
     const Nest &nest = problem_.layers[task.layer];
-    bool ends = nest.endsSum(task.tile);
+
     for (auto [position, stream] : llvm::enumerate(nest.streams())) {
-      bool writes = stream == &nest.output;
-      if (!ends && (writes || stream->atEndOfSum))
+      if (!nest.needs(task.tile, *stream))
         continue;
+      bool writes = stream == &nest.output;
       Task::Use use{position, stream->partFor(task.tile)};
       use.area = problem_.areaOf(use.part);
       // Copies between blocks move whole areas, so a writer must fill its own.
@@ -151,6 +154,37 @@ private:
       task.partialSums =
           task.output ? std::exchange(sums[task.core], std::nullopt) : sums[task.core];
     }
+  }
+
+  /// A tiling may count on nearly all of SRAM, and then has none to lose between its blocks. So
+  /// each stream alternates between two slots, which lie side by side after the partial sums.
+  void assignSlots(size_t layer) {
+    // By the stream and the core.
+    std::map<size_t, std::map<int, llvm::SetVector<size_t>>> copies;
+    int64_t end = 0;
+    for (size_t index = graph_.starts[layer]; index < graph_.starts[layer + 1]; ++index) {
+      Task &task = graph_.tasks[index];
+      end = std::max(end, task.partialSums ? graph_.blocks[*task.partialSums].bytes : 0);
+      for (const Task::Use *use : usesOf(task))
+        if (use->block)
+          copies[use->stream][task.core].insert(*use->block);
+    }
+    std::vector<std::pair<size_t, int64_t>> slots;
+    for (const auto &byCore : llvm::make_second_range(copies)) {
+      int64_t begin = end;
+      int64_t largest = 0;
+      for (const auto &blocks : llvm::make_second_range(byCore))
+        for (size_t block : blocks)
+          largest = std::max(largest, graph_.blocks[block].bytes);
+      for (const auto &blocks : llvm::make_second_range(byCore))
+        for (auto [turn, block] : llvm::enumerate(blocks))
+          end = std::max(end,
+                         slots.emplace_back(block, turn % 2 == 0 ? begin : begin + largest).second +
+                             largest);
+    }
+    if (4 * end > 3 * problem_.machine.sramBytes)
+      for (auto [block, slot] : slots)
+        graph_.blocks[block].slot = slot;
   }
 
   /// Blocks of rows can be larger than the plan expects, where neighbours are cut differently.

@@ -24,6 +24,8 @@ struct Block {
   uint32_t cores;
   int64_t bytes;
   Span rows;
+  /// For a tiled layer that fills SRAM: the address at which it is in the way of no other tile.
+  std::optional<int64_t> slot;
 };
 
 struct Task {
@@ -59,6 +61,11 @@ struct TaskGraph {
   std::vector<Block> blocks;
   /// Where each layer's tasks start, and then where they end.
   std::vector<size_t> starts;
+
+  const Task::Use &outputOf(size_t task) const { return tasks[task].output.value(); }
+  bool holdsRows(std::optional<size_t> block) const {
+    return block && blocks[*block].kind == Block::Kind::Rows;
+  }
 };
 
 /// The blocks of any one task fit SRAM together. Buffers move to DRAM where that needs it.

@@ -1,5 +1,6 @@
 // The search starts from the whole layer. It cuts whichever loop costs least until the buffers fit
 // SRAM, and then tries other sizes for one loop at a time for as long as that saves cycles.
+// That way seldom cuts a sum, whose first cut takes more memory. So it also grows a small tile.
 #include "codegen/schedule/tiling.h"
 
 #include "support/error.h"
@@ -50,17 +51,33 @@ public:
                   std::format("its smallest tile needs {} bytes, and a core has {}",
                               best.tiling.sramBytes, machine_.sramBytes),
                   "choose a target with more SRAM, or give the layer a smaller window");
-    for (double before = best.cycles + 1; best.cycles < before;) {
-      before = best.cycles;
-      for (size_t loop = 0; loop < sizes_.size(); ++loop)
-        best = retile(best, loop);
-    }
-    return best.tiling;
+    best = improve(best);
+    Estimate grown = shrinkToFit(estimate(oneGranule()));
+    return fits(grown) ? std::ranges::min(best, improve(grown), {}, &Estimate::cycles).tiling
+                       : best.tiling;
   }
 
 private:
   bool fits(const Estimate &estimate) const {
     return estimate.tiling.sramBytes <= machine_.sramBytes;
+  }
+
+  /// The smallest tile that fills the hardware.
+  Dims oneGranule() const {
+    Dims tile;
+    for (auto [loop, sizes] : llvm::zip(nest_.loops, sizes_))
+      tile.push_back(std::ranges::min(
+          sizes, {}, [granule = loop.granule](int64_t size) { return std::abs(size - granule); }));
+    return tile;
+  }
+
+  Estimate improve(Estimate best) {
+    for (double before = best.cycles + 1; best.cycles < before;) {
+      before = best.cycles;
+      for (size_t loop = 0; loop < sizes_.size(); ++loop)
+        best = retile(best, loop);
+    }
+    return best;
   }
 
   /// Cuts one loop by about half. The best cut saves much memory for few cycles.

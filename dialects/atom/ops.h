@@ -20,6 +20,8 @@ namespace dx::atom {
 /// On a function that runs several frames: how many. Each of its buffers in DRAM has an equal part
 /// for each frame, and the views of its ports are those of the first.
 constexpr llvm::StringLiteral kFrames = "atom.frames";
+/// On the first command of a layer: the model's own multiply-accumulates in it, for one frame.
+constexpr llvm::StringLiteral kMacs = "atom.macs";
 
 /// For each slot, a view or nothing.
 using Views = std::array<mlir::Value, kSlots>;

@@ -85,19 +85,29 @@ Arguments parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> 
   while (!words.empty()) {
     if (words.front().starts_with('-'))
       takeFlag(command, words, arguments.notes);
-    else if (command.operand.empty() || !arguments.operand.empty())
+    else if (arguments.operands.size() == command.operands.size())
       throw UsageError(std::format("unexpected argument '{}'", words.front()), "", usage);
     else
-      arguments.operand = words.consume_front();
+      arguments.operands.push_back(words.consume_front());
   }
-  if (arguments.operand.empty() && !command.operand.empty())
-    throw UsageError(std::format("{} needs {}", command.name, command.operand), "", usage);
+  if (arguments.operands.size() < command.operands.size())
+    throw UsageError(
+        std::format("{} needs {}", command.name, command.operands[arguments.operands.size()]), "",
+        usage);
   // An ignored flag may have been meant to stand in for the missing one.
   for (const std::string &flag : command.requiredFlags)
     if (gflags::GetCommandLineFlagInfoOrDie(flag.c_str()).current_value.empty())
       throw UsageError(std::format("{} needs --{}", command.name, flag),
                        llvm::join(arguments.notes, "; "), usage);
   return arguments;
+}
+
+std::vector<std::string> listOf(llvm::StringRef text) {
+  std::vector<std::string> entries;
+  for (llvm::StringRef entry : llvm::split(text, ','))
+    if (!entry.trim().empty())
+      entries.push_back(entry.trim().str());
+  return entries;
 }
 
 std::string helpFor(const Subcommand &command) {

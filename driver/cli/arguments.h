@@ -4,6 +4,7 @@
 #include "support/error.h"
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <map>
 #include <vector>
@@ -18,8 +19,8 @@ struct UsageError : Error {
 struct Arguments {
   /// As they were typed, after the command's name.
   std::vector<std::string> words;
-  /// The one plain argument.
-  std::string operand;
+  /// The plain arguments.
+  std::vector<std::string> operands;
   /// A line for each flag that has no effect.
   std::vector<std::string> notes;
 };
@@ -35,8 +36,8 @@ struct Subcommand {
   std::string name;
   std::string synopsis;
   std::string summary;
-  /// What its one plain argument is, or empty if it takes none.
-  std::string operand;
+  /// What each of its plain arguments is.
+  std::vector<std::string> operands;
   std::vector<std::string> requiredFlags;
   std::vector<std::string> optionalFlags;
   /// Gives the exit status.
@@ -48,6 +49,9 @@ struct Subcommand {
 
 /// Sets the flags, and returns the rest.
 Arguments parseArguments(const Subcommand &command, llvm::ArrayRef<std::string> words);
+
+/// The entries between commas.
+std::vector<std::string> listOf(llvm::StringRef text);
 
 std::string helpFor(const Subcommand &command);
 

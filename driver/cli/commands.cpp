@@ -30,6 +30,7 @@ DEFINE_string(precision_budget, "10", "the cycles that 16 bits may add, in perce
 DEFINE_string(calibration_table, "", "a table from 'calibrate', in place of samples");
 DEFINE_string(precisions_from, "", "a table from 'calibrate', for its precisions alone");
 DEFINE_bool(export_qdq, false, "also write the model with QuantizeLinear and DequantizeLinear");
+DEFINE_bool(export_html, false, "also write the profiler's report.html");
 DEFINE_string(qdq_profile, "", "int8 or int8-symmetric: quantize and export for other hardware");
 DEFINE_string(enhanced_scheme, "", "any of DX-COM's schemes selects --opt_level 1");
 DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
@@ -67,15 +68,6 @@ DEFINE_validator(threads, [](const char *, int32_t count) { return count >= 0 &&
 
 namespace dx::cli {
 namespace {
-
-/// The entries between commas.
-std::vector<std::string> listOf(llvm::StringRef text) {
-  std::vector<std::string> entries;
-  for (llvm::StringRef entry : llvm::split(text, ','))
-    if (!entry.trim().empty())
-      entries.push_back(entry.trim().str());
-  return entries;
-}
 
 InputShapes givenShapes() {
   InputShapes shapes;
@@ -175,7 +167,8 @@ CompileOptions givenOptions(const Arguments &arguments, std::string &log) {
           .portable = FLAGS_float64_calibration,
           .note = teller("note"),
           .warn = teller("warning"),
-          .optimize = FLAGS_optimize == "throughput" ? Optimize::Throughput : Optimize::Latency};
+          .optimize = FLAGS_optimize == "throughput" ? Optimize::Throughput : Optimize::Latency,
+          .exportHtml = FLAGS_export_html};
 }
 
 void compileAndLog(const Arguments &arguments, std::string &log) {
@@ -226,15 +219,15 @@ bool isModel(llvm::StringRef file) { return file.ends_with_insensitive(".onnx");
 
 int runSimulate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
-  SimulateOptions options{arguments.operand, FLAGS_input, FLAGS_output_dir,
+  SimulateOptions options{arguments.operands[0], FLAGS_input, FLAGS_output_dir,
                           interruptible(progressBar()), givenShapes()};
-  print(reportOf(isModel(arguments.operand) ? simulateFloat(options) : simulate(options),
+  print(reportOf(isModel(arguments.operands[0]) ? simulateFloat(options) : simulate(options),
                  FLAGS_output_dir));
   return 0;
 }
 
 int runInspect(const Arguments &arguments) {
-  const std::string &file = arguments.operand;
+  const std::string &file = arguments.operands[0];
   if (llvm::is_contained(builtinTargets(), file) ||
       llvm::StringRef(file).ends_with_insensitive(".textproto"))
     print(reportOf(loadTarget(file)));
@@ -279,8 +272,6 @@ std::vector<std::string> quantizingFlags(llvm::ArrayRef<std::string> own) {
 
 std::vector<IgnoredFlag> ignoredCompileFlags() {
   return {{"checkpoint", true, "there is nothing to resume, so give the model and its config"},
-
-          {"export_html", false, "no HTML report is written yet"},
           {"jobs", true, "--threads limits the threads"},
           {"quant_diagnosis", false, "'dx_com validate --layers' gives each layer's error"},
           {"shrink", false, "a program holds no debugging data"},
@@ -294,8 +285,7 @@ std::vector<IgnoredFlag> ignoredCompileFlags() {
 void print(const Report &report) {
   if (report.json.value("random_calibration", false))
     std::cerr << "note: the program was calibrated on random numbers, and is for timing only\n";
-  std::cout << (FLAGS_json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
-                           : report.text);
+  std::cout << (FLAGS_json ? textOf(report.json, 2) + "\n" : report.text);
 }
 
 const std::vector<Subcommand> &subcommands() {
@@ -305,16 +295,16 @@ const std::vector<Subcommand> &subcommands() {
       {"compile",
        "-m MODEL.onnx [-c CONFIG.json] -o DIR [flags]",
        "Quantize a model, and write its program and its integer module",
-       "",
+       {},
        {"model_path", "output_dir"},
-       quantizingFlags({"calibration_table", "export_qdq", "gen_log"}),
+       quantizingFlags({"calibration_table", "export_qdq", "export_html", "gen_log"}),
        runCompile,
        ignoredCompileFlags(),
        kDxComNames},
       {"calibrate",
        "-m MODEL.onnx [-c CONFIG.json] -o TABLE [flags]",
        "Write a table of ranges and precisions, to edit and to compile from",
-       "",
+       {},
        {"model_path", "output_dir"},
        quantizingFlags({}),
        runCalibrate,
@@ -323,15 +313,17 @@ const std::vector<Subcommand> &subcommands() {
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",
        "Run a program for its outputs and its cycles, or an ONNX model's float module",
-       "a program",
+       {"a program"},
        {"input", "output_dir"},
        {"input_shape", "threads", "json"},
        runSimulate},
       validateCommand(),
+      profileCommand(),
+      diffCommand(),
       {"inspect",
        "FILE [flags]",
        "Describe a program, an ONNX model, a target, or the 'operators'",
-       "a file",
+       {"a file"},
        {},
        {"disassemble", "config_path", "input_shape", "aggressive_partitioning", "json"},
        runInspect}};

@@ -7,6 +7,8 @@ namespace dx::cli {
 
 const std::vector<Subcommand> &subcommands();
 Subcommand validateCommand();
+Subcommand profileCommand();
+Subcommand diffCommand();
 
 /// To standard output, as `--json` asks.
 void print(const Report &report);

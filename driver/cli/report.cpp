@@ -13,26 +13,14 @@
 namespace dx::cli {
 namespace {
 
-std::string bytesText(int64_t bytes) {
-  auto count = static_cast<double>(bytes);
-  return bytes < 1 << 20 ? std::format("{:.1f} KiB", count / 0x1p10)
-                         : std::format("{:.1f} MiB", count / 0x1p20);
-}
-
 void addHost(Report &report, const Performance &run) {
-  report.json.update({{"host_ops", run.hostNodes.size()},
-                      {"host_macs", run.hostMacs},
-                      {"host_graphs", run.hostGraphs},
-                      {"host_nodes", Json::array()}});
+  report.json.update(hostJsonOf(run));
   if (!run.hostNodes.empty())
     addLine(report, "Host",
             std::format("{} in {}, with {}", counted(std::ssize(run.hostNodes), "node"),
                         counted(run.hostGraphs, "crossing"), counted(run.hostMacs, "MAC")));
-  for (const proto::HostGraph::Node &node : run.hostNodes) {
+  for (const proto::HostGraph::Node &node : run.hostNodes)
     addLine(report, "", plain(std::format("{} ({}): {}", node.name(), node.op(), node.reason())));
-    report.json["host_nodes"].push_back(
-        {{"name", node.name()}, {"op", node.op()}, {"reason", node.reason()}});
-  }
 }
 
 std::string storageText(const proto::Port &port) {
@@ -68,13 +56,6 @@ void addPorts(Report &report, const char *label, const char *key, const Ports &p
 
 } // namespace
 
-std::string counted(int64_t count, const char *noun) {
-  std::string digits = std::to_string(count);
-  for (int64_t place = std::ssize(digits) - 3; place > 0; place -= 3)
-    digits.insert(place, ",");
-  return std::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
-}
-
 std::string plain(std::string name) {
   std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
   return name;
@@ -95,15 +76,7 @@ void addPerformance(Report &report, const Performance &run) {
                       static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,
                       bytesText(run.dramBytes)));
 
-  report.json.update({{"target", run.target},
-                      {"frames", run.frames},
-                      {"cycles", run.cycles},
-                      {"fps", run.fps},
-                      {"macs", run.macs},
-                      {"mac_utilization", run.macUtilization},
-                      {"dram_bytes", run.dramBytes},
-                      {"int16_mac_share", run.int16MacShare},
-                      {"random_calibration", run.randomCalibration}});
+  report.json.update(jsonOf(run));
   addHost(report, run);
 }
 
@@ -148,6 +121,10 @@ Report reportOf(const CompileResult &result) {
   if (!result.qdq.empty()) {
     addLine(report, "Exported", result.qdq.string());
     report.json["qdq"] = result.qdq;
+  }
+  if (!result.report.empty()) {
+    addLine(report, "Report", result.report.string());
+    report.json["report"] = result.report;
   }
   addCalibration(report, result);
   if (result.plainCycles > 0) {

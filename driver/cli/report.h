@@ -4,20 +4,16 @@
 #include "driver/agreement.h"
 #include "driver/compile.h"
 #include "driver/inspect.h"
-
-#include <nlohmann/json.hpp>
+#include "profiler/json.h"
+#include "support/text.h"
 
 namespace dx::cli {
-
-using Json = nlohmann::ordered_json;
 
 struct Report {
   std::string text;
   Json json = Json::object();
 };
 
-/// Such as "1,200 cycles".
-std::string counted(int64_t count, const char *noun);
 /// A name from a user's file, with nothing in it that a terminal would act on.
 std::string plain(std::string name);
 void addLine(Report &report, const char *label, const std::string &text);

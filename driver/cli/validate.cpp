@@ -180,7 +180,7 @@ int runValidate(const Arguments &arguments) {
                 limitOf(FLAGS_max_cycles), limitOf(FLAGS_max_host_ops)};
   checkUsage(limits);
   ThreadLimit threads(FLAGS_threads);
-  ValidateResult result = validate({.program = arguments.operand,
+  ValidateResult result = validate({.program = arguments.operands[0],
                                     .model = FLAGS_model_path,
                                     .input = FLAGS_input,
                                     .labels = FLAGS_labels,
@@ -209,7 +209,7 @@ Subcommand validateCommand() {
   return {"validate",
           "PROGRAM.npu -m MODEL.onnx --input PATH [flags]",
           "Compare the simulator with the integer module and with the float model",
-          "a program",
+          {"a program"},
           {"model_path", "input"},
           {"labels", "layers", "task", "draw", "min_sqnr", "min_score", "max_drop", "max_cycles",
            "max_host_ops", "threads", "json"},

@@ -2,6 +2,7 @@
 
 #include "dialects/diagnostics.h"
 #include "runtime/onnx_types.h"
+#include "targets/program.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
@@ -343,7 +344,7 @@ void Survey::moveStrandedNodes() {
       continue;
     }
     step.placement.place = Place::Host;
-    step.placement.reason = "it follows its neighbours to the host, which saves a crossing";
+    step.placement.reason = kFollowsNeighbours;
   }
 }
 

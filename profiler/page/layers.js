@@ -27,16 +27,16 @@ function layerColumns() {
     shareColumn((layer) => BOUNDS[layer.bound].colour, shareOfRun(costliest)),
     number("Busy", "busy_cycles", whole, "Its cycles on its busiest resource, hidden or not."),
     column("word", "Bound by", "bound", (bound) => colourKey(BOUNDS[bound]),
-      {meaning: "The resource that it keeps busy for longest."}),
+      {meaning: "The resource with which it holds up the run, or if it is hidden its busiest."}),
     number("MACs", "macs", brief, "Multiply-accumulates."),
     number("Util.", "utilization", utilisation,
       "Utilisation: the share of all matrix engines' peak that it reaches while busy."),
     number("DRAM", "dram_bytes", bytes, "What it moves to and from DRAM."),
-    number("Weights", "weight_bytes", bytes, "The size of its weights."),
+    number("Weights", "weight_bytes", bytes, "What it loads of weights and other constants."),
     column("word", "Precision", "precision"),
   ];
   const error = number("SQNR", "sqnr_db", decibels,
-    "Signal to quantization noise, against the float model. Lower is worse.", true);
+    "Signal to the noise that this layer's own quantization adds. Lower is worse.", true);
   return profile.layers.some((layer) => layer.sqnr_db != null) ? [...columns, error] : columns;
 }
 

@@ -10,7 +10,7 @@
 // CHECK: atom.input
 // CHECK-COUNT-2: atom.dma load
 // CHECK-NOT: atom.dma
-// CHECK: atom.matrix dense core 0 {{.*}} {input_zero = 9 : si32, kernel = array<i64: 2, 1>, low = 0 : si32, output_zero = 9 : si32, pad = array<i64: 1, 0>}
+// CHECK: atom.matrix dense core 0 {{.*}} {atom.macs = 48 : i64, input_zero = 9 : si32, kernel = array<i64: 2, 1>, low = 0 : si32, output_zero = 9 : si32, pad = array<i64: 1, 0>}
 // CHECK-NOT: atom.vector
 // CHECK: atom.dma store
 // CHECK-NOT: atom.dma
@@ -70,7 +70,7 @@ func.func @small_transpose(%x: tensor<4x8x!q>) -> tensor<8x4x!q> {
 // One row does not fit tiny's SRAM. Only the last piece goes through the stage and is stored.
 // CHECK-LABEL: func @partial_sums()
 // CHECK-NOT: partial %
-// CHECK: atom.matrix dense {{[^p]*}} {input_zero = 9 : si32, other_zero = 9 : si32, raw}
+// CHECK: atom.matrix dense {{[^p]*}} {atom.macs = 33000 : i64, input_zero = 9 : si32, other_zero = 9 : si32, raw}
 // CHECK-NOT: atom.dma store
 // CHECK: atom.matrix dense {{.*}} partial %{{.*}} output_zero = 5 : si32}
 // CHECK-NOT: atom.matrix

@@ -123,7 +123,6 @@ def test_a_folder_of_configs_parses():
 
 def test_flags_with_no_effect_get_a_line_each(cnn):
     flags = [
-        "--export_html",
         "--use_gpu False",
         "--use_q_pro",
         "--quant_diagnosis",

@@ -54,6 +54,18 @@ def test_weights_are_read_once_and_behind_the_arithmetic(g, tmp_path, goal):
     assert summary["mac_utilization"] > 0.8
 
 
+def test_tiles_that_fill_sram_still_load_behind_the_arithmetic(g, tmp_path):
+    x = g.Relu(g.conv(g.input(1, 1, 64, 224), 64, 1, 5, 5, pads=[2] * 4))
+    g.conv(g.Relu(g.conv(x, 64, 64, 3, 3, **SAME)), 32, 64, 3, 3, **SAME)
+    assert schedule(g, tmp_path, "--target", "tiny")["mac_utilization"] > 0.88
+
+
+def test_a_deep_product_cuts_its_sum_and_not_its_columns(g, tmp_path):
+    x = g.input(1, 197, 3072)
+    g.Add(g.MatMul(x, g.weights(3072, 256)), g.input(1, 197, 256))
+    assert schedule(g, tmp_path, "--target", "tiny")["mac_utilization"] > 0.3
+
+
 def test_few_pixels_are_split_by_channels(g, tmp_path):
     x = g.input(1, 384, 7, 7)
     g.conv(x, 384, 384, 1, 1)

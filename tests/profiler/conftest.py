@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "profiling")
 
 from browser import firefox  # noqa: E402
 from harness import Graph  # noqa: E402

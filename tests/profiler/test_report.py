@@ -4,8 +4,8 @@ import re
 
 import pytest
 from harness import Graph, Project, run
+from profiling import MARKUP
 
-MARKUP = '</script><b>"x"'
 # Plotly's layer that takes the pointer's events over the first panel of a chart.
 LANES = '#timeline .nsewdrag[data-subplot="xy"]'
 

@@ -149,33 +149,6 @@ private:
   int64_t now_ = 0;
 };
 
-/// Each wait has an earlier signal. But some programs use few semaphores, so engines compete for
-/// them, and may deadlock.
-std::vector<Command> randomCommands(Random &random, const Target &target) {
-  std::vector<Command> commands;
-  std::vector<Signal> unclaimed;
-  int64_t semaphores = random.pick({3, 64, 64});
-  int64_t signals = 0;
-  while (commands.size() < 70) {
-    Build command = randomCommand(random, target);
-    // Repeats take few writes, so they fill queues.
-    if (random.oneIn(25))
-      commands.insert(commands.end(), 20, command);
-    std::erase_if(unclaimed, [&](Signal signal) {
-      bool takes = signal.core == command.core && command.waits.size() < 4 && random.oneIn(2);
-      if (takes)
-        command.wait(signal.semaphore);
-      return takes;
-    });
-    for (int n = random.pick({0, 0, 1, 1, 4}); n > 0; --n) {
-      command.signal(signals++ % semaphores, random.between(0, target.cores() - 1));
-      unclaimed.push_back(command.signals.back());
-    }
-    commands.push_back(command);
-  }
-  return commands;
-}
-
 class Stepping : public testing::TestWithParam<const char *> {};
 
 TEST_P(Stepping, GivesTheSameSpans) {

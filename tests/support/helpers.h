@@ -66,30 +66,4 @@ void forEachIndex(DimsRef shape, Visit visit) {
   while (nextIndex(index, shape));
 }
 
-/// An empty folder that lasts as long as this object.
-class TemporaryFolder {
-public:
-  TemporaryFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "dx_com-test-XXXXXX";
-    if (!mkdtemp(name.data()))
-      throw std::system_error(errno, std::generic_category(), name);
-    path_ = name;
-  }
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const Path &path() const { return path_; }
-  Path write(const Path &name, std::string_view contents) const {
-    writeFile(path_ / name, contents);
-    return path_ / name;
-  }
-
-private:
-  Path path_;
-};
-
 } // namespace dx

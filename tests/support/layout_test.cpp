@@ -324,6 +324,18 @@ TEST(Views, RunsAndJointCoalescingKeepTheOrder) {
   });
 }
 
+TEST(Views, WindowsOverlapOrLeaveGaps) {
+  Layout rows({2, 10}, {40, 3});
+  EXPECT_EQ(windowed(rows, 1, 4, 2), Layout({2, 4, 4}, {40, 6, 3}));
+  EXPECT_EQ(windowed(rows, 1, 2, 5), Layout({2, 2, 2}, {40, 15, 3}));
+}
+
+TEST(Views, ATileIsFoundByItsIndex) {
+  auto [layout, offset] = tileAt(Layout::rowMajor({6, 8}), {2, 4}, {2, 1});
+  EXPECT_EQ(layout, Layout({2, 4}, {8, 1}));
+  EXPECT_EQ(offset, 4 * 8 + 4);
+}
+
 TEST(Views, TilesAreSmallerAtTheEdges) {
   EXPECT_EQ(tilesOf({5, 3, 1}, {4, 2, 9}), (std::vector<Box>{{{0, 0, 0}, {4, 2, 1}},
                                                              {{0, 2, 0}, {4, 1, 1}},

@@ -1,0 +1,18 @@
+// Figures as people read them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace dx {
+
+/// Such as "1,200".
+std::string withCommas(int64_t number);
+/// Such as "1,200 cycles".
+std::string counted(int64_t count, const char *noun);
+/// Such as "3.5 MiB".
+std::string bytesText(int64_t bytes);
+/// Such as "12.5%" for 0.125.
+std::string percentText(double share);
+
+} // namespace dx
