@@ -12,13 +12,15 @@
 namespace dx {
 namespace {
 
-/// Gives each layer the errors of the worst tensor that starts at its node, or else passes it.
-void addErrors(Profile &profile, llvm::ArrayRef<LayerError> worstFirst) {
+/// Gives each layer the errors of its result: the last tensor that starts at its node, or else
+/// passes it.
+void addErrors(Profile &profile, std::vector<LayerError> errors) {
+  std::ranges::sort(errors, std::greater(), &LayerError::position);
   llvm::StringMap<const LayerError *> byNode;
-  for (const LayerError &error : worstFirst)
+  for (const LayerError &error : errors)
     if (!error.nodes.empty())
       byNode.try_emplace(error.nodes[0], &error);
-  for (const LayerError &error : worstFirst)
+  for (const LayerError &error : errors)
     for (const std::string &node : error.nodes)
       byNode.try_emplace(node, &error);
   for (LayerProfile &layer : profile.layers) {
@@ -88,7 +90,7 @@ ProfileResult profile(const ProfileOptions &options) {
       llvm::all_of(run.layers, [](const Run::Layer &layer) { return layer.macs == 0; }))
     result.notes.emplace_back("an earlier version compiled this program, so its layers show no "
                               "MACs; compile it again to see them");
-  if (!options.input.empty())
+  if (!options.input.empty() && !run.layers.empty())
     measureErrors(profile, options, result.notes);
   Advice advice = advise(profile);
   if (options.whatIf)

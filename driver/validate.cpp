@@ -89,6 +89,8 @@ public:
     };
     if (!labels_.empty())
       result_.score = {ValidateResult::Score::Top1, percent(floatHits_), percent(integerHits_)};
+    for (auto [position, layer] : llvm::enumerate(result_.layers))
+      layer.position = static_cast<int64_t>(position);
     std::ranges::stable_sort(result_.layers, {},
                              [](const LayerError &layer) { return rankOf(layer.own); });
     result_.performance = Performance::of(program_, simulator_->timing());

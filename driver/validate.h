@@ -33,6 +33,8 @@ struct LayerError {
   /// The float model's values, and those of them that the encoding cannot hold.
   int64_t values = 0;
   int64_t clipped = 0;
+  /// In the order of computing.
+  int64_t position = 0;
 };
 
 struct ValidateResult {

@@ -5,7 +5,8 @@
 #include "frontend/onnx/cut.h"
 #include "runtime/ports.h"
 #include "support/error.h"
-#include "targets/program.h"
+
+#include "llvm/ADT/SetOperations.h"
 
 #include <google/protobuf/text_format.h>
 
@@ -32,7 +33,7 @@ Target changed(Target target, Change change) {
 }
 
 Trial compare(Change change, const Performance &before, const Performance &after) {
-  return {change, after.cycles,
+  return {change, after.frames, after.cycles,
           1 - shareOf(after.cycles * before.frames, before.cycles * after.frames),
           std::ssize(after.hostNodes)};
 }
@@ -43,10 +44,17 @@ public:
       : profile_(profile), program_(profile.run.program), options_(options) {}
 
   Trial run(Change change) {
-    if (change >= Change::Int8)
+    switch (change) {
+    case Change::Int8:
+    case Change::AggressivePartitioning:
       return recompile(change);
-    return compare(change, profile_.performance,
-                   change >= Change::MoreSram ? reschedule(change) : retime(change));
+    case Change::MoreSram:
+    case Change::Throughput:
+    case Change::FullSearch:
+      return compare(change, profile_.performance, reschedule(change));
+    default:
+      return compare(change, profile_.performance, retime(change));
+    }
   }
 
 private:
@@ -78,10 +86,22 @@ private:
     return Performance::of(program, timeProgram(program, decode(program)));
   }
 
-  /// As the program was compiled, as far as it says.
-  CompileOptions optionsOfProgram() {
+  void checkModel() const {
+    const char *otherWay = "compile it both ways, and use 'dx_com diff'";
+    if (program_.ppu())
+      throw Error("the program has a 'ppu', whose config it does not hold", "", otherWay);
     if (options_.model.empty())
       throw Error("it needs the model; give -m MODEL.onnx");
+    OnnxModel model = OnnxModel::read(options_.model);
+    std::vector<std::string> inputs = namesOf(model.proto.graph().input());
+    if (model.hash != program_.model_hash() ||
+        namesOf(model.proto.graph().output()) != namesOf(program_.outputs()) ||
+        !llvm::set_is_subset(namesOf(program_.inputs()), std::set(inputs.begin(), inputs.end())))
+      throw Error("the program is not the whole of that model", "", otherWay);
+  }
+
+  /// As the program was compiled, as far as it says.
+  CompileOptions optionsOfProgram() {
     CompileOptions options{.model = options_.model,
                            .outputFolder = folder().path(),
                            .target = fileFor(program_.target()),
@@ -98,25 +118,16 @@ private:
     return options;
   }
 
-  Performance compileWith(const CompileOptions &options) const {
-    CompileResult result = compile(options);
-    proto::Program program = readProgram(result.program);
-    if (program.model_hash() != program_.model_hash() ||
-        namesOf(program.outputs()) != namesOf(program_.outputs()))
-      throw Error("the program is not the whole of that model; compile it both ways, and use "
-                  "'dx_com diff'");
-    return result.performance;
-  }
-
   Trial recompile(Change change) {
+    checkModel();
     CompileOptions options = optionsOfProgram();
     options.recipe.precision = Recipe::Precision::Int8;
-    Performance narrow = compileWith(options);
+    Performance narrow = compile(options).performance;
     if (change == Change::Int8)
       return compare(change, profile_.performance, narrow);
     // The program's own precisions cannot be had again, so both sides have 8 bits.
     options.aggressivePartitioning = true;
-    return compare(change, narrow, compileWith(options));
+    return compare(change, narrow, compile(options).performance);
   }
 
   const Profile &profile_;

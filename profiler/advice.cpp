@@ -23,7 +23,7 @@ Stake::Stake(const Profile &profile,
     return byLayer[layer - profile.layers.data()];
   });
   cycles = std::llround(std::accumulate(byLayer.begin(), byLayer.end(), 0.0));
-  matters = shareOf(cycles, profile.performance.cycles) >= kLeastShare;
+  runCycles = profile.performance.cycles;
 }
 
 Stake::Stake(const Profile &profile, Resource resource,
@@ -32,7 +32,13 @@ Stake::Stake(const Profile &profile, Resource resource,
         return !charge.wait && event.resource == resource
                    ? share(profile.run.command(charge.index), event)
                    : 0;
-      }) {}
+      }) {
+  for (Resource other : {Resource::Matrix, Resource::Vector, Resource::Dram})
+    if (other != resource)
+      cycles = std::min(cycles, profile.idleCycles(other));
+}
+
+bool Stake::matters() const { return shareOf(cycles, runCycles) >= kLeastShare; }
 
 int64_t Stake::sum(int64_t LayerProfile::*figure) const {
   int64_t total = 0;

@@ -26,6 +26,8 @@ std::string_view nameOf(Change change);
 /// What a change gave in the simulator.
 struct Trial {
   Change change;
+  /// Of a run.
+  int64_t frames;
   int64_t cycles;
   /// The share of a frame's cycles that it saves.
   double gain;

@@ -2,6 +2,10 @@
 // command reached a stage, charges the cycles just before, and names the moment that they followed.
 #include "profiler/critical_path.h"
 
+#include "targets/cost.h"
+
+#include <cmath>
+
 namespace dx {
 namespace {
 
@@ -96,6 +100,35 @@ private:
   std::vector<Charge> path_;
 };
 
+/// For each DMA, its transfers to and from DRAM in order.
+using Transfers = std::vector<std::vector<size_t>>;
+
+/// Leaves a transfer the cycles that it would take alone, and deals out the rest to the others by
+/// how long each overlaps it.
+void addShares(const Run &run, const Transfers &transfers, const Charge &charge,
+               std::vector<Charge> &path) {
+  llvm::SmallVector<std::pair<size_t, int64_t>> others;
+  int64_t overlap = 0;
+  for (const std::vector<size_t> &queue : transfers) {
+    auto other = llvm::partition_point(
+        queue, [&](size_t index) { return run.events[index].end <= charge.begin; });
+    for (; other != queue.end() && run.events[*other].begin < charge.end; ++other)
+      if (const Event &event = run.events[*other]; *other != charge.index)
+        others.emplace_back(*other, overlap += std::min(event.end, charge.end) -
+                                               std::max(event.begin, charge.begin));
+  }
+  int64_t alone = ceilDiv(run.events[charge.index].dramBytes,
+                          std::min(kDmaBytesPerCycle, run.target().dram_bytes_per_cycle()));
+  auto lost = static_cast<double>(charge.cycles() - alone);
+  int64_t now = charge.begin;
+  for (auto [index, sum] : others)
+    if (int64_t end = charge.begin +
+                      std::llround(lost * static_cast<double>(sum) / static_cast<double>(overlap));
+        end > now)
+      path.push_back({index, std::exchange(now, end), end});
+  path.push_back({charge.index, now, charge.end});
+}
+
 } // namespace
 
 std::string_view nameOf(Wait wait) {
@@ -104,7 +137,20 @@ std::string_view nameOf(Wait wait) {
 }
 
 std::vector<Charge> criticalPathOf(const Run &run) {
-  return run.events.empty() ? std::vector<Charge>() : Walk(run).from(run.timing.order.back());
+  if (run.events.empty())
+    return {};
+  Transfers transfers(run.target().cores() * kEngines);
+  for (auto [index, event] : llvm::enumerate(run.events))
+    if (event.resource == Resource::Dram)
+      transfers[run.command(index).queue()].push_back(index);
+  std::vector<Charge> path;
+  for (const Charge &charge : Walk(run).from(run.timing.order.back())) {
+    if (!charge.wait && run.events[charge.index].resource == Resource::Dram)
+      addShares(run, transfers, charge, path);
+    else
+      path.push_back(charge);
+  }
+  return path;
 }
 
 } // namespace dx

@@ -23,7 +23,8 @@ struct Charge {
   bool isForRegisters() const { return wait == Wait::CommandFetch || wait == Wait::RegisterWrites; }
 };
 
-/// From cycle 0 to the end, with no gaps.
+/// From cycle 0 to the end, with no gaps. What a transfer loses by sharing DRAM is charged to those
+/// that it shares with.
 std::vector<Charge> criticalPathOf(const Run &run);
 
 } // namespace dx

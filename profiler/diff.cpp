@@ -50,9 +50,13 @@ void addLayer(Json &side, const Json &layer, const Json &profile) {
 
 Json totalsOf(const Json &profile) {
   Json totals;
-  for (const char *key : {"program", "target", "frames", "fps", "mac_utilization",
-                          "int16_mac_share", "host_ops", "random_calibration"})
-    totals[key] = profile.at(key);
+  for (const char *key : {"program", "target"})
+    totals[key] = profile.at(key).get<std::string>();
+  for (const char *key : {"frames", "host_ops"})
+    totals[key] = profile.at(key).get<int64_t>();
+  for (const char *key : {"fps", "mac_utilization", "int16_mac_share"})
+    totals[key] = profile.at(key).get<double>();
+  totals["random_calibration"] = profile.at("random_calibration").get<bool>();
   for (const char *figure : {"cycles", "macs", "dram_bytes", "commands"})
     totals[figure] = forOneFrame(profile.at(figure), profile);
   double waits = 0;
@@ -86,8 +90,9 @@ Json diffOf(const Json &a, const Json &b) {
     row["name"] = row["name"].is_null() ? entry.layer->at("name") : row["name"];
     row["change"] = changeIn(row, "cycles");
   }
+  // Charged cycles jump between layers when another path becomes critical. Busy ones do not.
   std::ranges::stable_sort(rows, std::greater(), [](const Json &row) {
-    return std::pair(std::abs(changeIn(row, "cycles")), std::abs(changeIn(row, "busy_cycles")));
+    return std::pair(std::abs(changeIn(row, "busy_cycles")), std::abs(changeIn(row, "cycles")));
   });
   Json diff = {{"a", totalsOf(a)}, {"b", totalsOf(b)}};
   diff["change"] = changeIn(diff, "cycles");

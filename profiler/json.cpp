@@ -39,6 +39,7 @@ Json layerJson(const LayerProfile &layer) {
 
 Json trialJson(const Trial &trial) {
   return {{"change", nameOf(trial.change)},
+          {"frames", trial.frames},
           {"cycles", trial.cycles},
           {"gain", trial.gain},
           {"host_ops", trial.hostOps}};
@@ -48,7 +49,7 @@ Json machineJson(const Profile &profile) {
   const Target &target = profile.run.target();
   return {{"cores", target.cores()},
           {"clock_mhz", target.clock_mhz()},
-          {"macs_per_cycle", profile.peakMacs()},
+          {"macs_per_cycle", peakMacsOf(target)},
           {"dram_bytes_per_cycle", target.dram_bytes_per_cycle()},
           {"sram_bytes", target.sram_bytes()}};
 }

@@ -70,8 +70,17 @@ Profile::Profile(const Run &run)
     LayerProfile::Cycles demand = demandOf(layer, run.target());
     layer.busyCycles = demand[demand.largest()];
     layer.bound = (layer.cycles > 0 ? charged : demand).largest();
-    layer.utilization = shareOf(layer.macs, peakMacs() * layer.busyCycles);
+    layer.utilization = shareOf(layer.macs, peakMacsOf(run.target()) * layer.busyCycles);
   }
+}
+
+int64_t Profile::idleCycles(Resource resource) const {
+  int64_t busy =
+      resource == Resource::Dram
+          ? performance.dramBytes / run.target().dram_bytes_per_cycle()
+          : engineCycles[resource == Resource::Matrix ? Engine::Matrix : Engine::Vector] /
+                run.target().cores();
+  return performance.cycles - busy;
 }
 
 std::vector<size_t> Profile::layersMatching(llvm::ArrayRef<std::string> patterns) const {

@@ -77,10 +77,8 @@ struct Profile {
   double dramShare() const {
     return shareOf(performance.dramBytes, run.target().dram_bytes_per_cycle() * performance.cycles);
   }
-  /// Those of all the matrix engines together.
-  int64_t peakMacs() const {
-    return run.target().cores() * run.target().matrix_inputs() * run.target().matrix_outputs();
-  }
+  /// For the matrix engines, the vector engines or DRAM: the rest of the run.
+  int64_t idleCycles(Resource resource) const;
 
   const Run &run;
   Performance performance;

@@ -24,6 +24,8 @@ struct Track {
 
 constexpr int kModel = 1;
 constexpr Track kCriticalPath = {kModel, 100};
+/// The model's other threads have the numbers in between.
+constexpr int kFirstEngine = 1000000;
 
 /// A name as a JSON string.
 std::string jsonString(std::string_view name) { return textOf(name); }
@@ -98,8 +100,7 @@ private:
   }
 
   static Track trackOf(int core, Engine engine) {
-    return {kModel + 1 + core,
-            kCriticalPath.thread * 10000 + core * kEngines + static_cast<int>(engine)};
+    return {kModel + 1 + core, kFirstEngine + core * kEngines + static_cast<int>(engine)};
   }
   Track trackOf(size_t index) const {
     return trackOf(run_.command(index).core, run_.command(index).engine);

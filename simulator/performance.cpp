@@ -9,8 +9,7 @@ Performance Performance::of(const proto::Program &program, const Timing &timing)
   int64_t frames = framesOf(program);
   auto cycles = static_cast<double>(std::max<int64_t>(timing.cycles, 1));
   auto macs = static_cast<double>(program.macs());
-  auto peak =
-      static_cast<double>(target.cores() * target.matrix_inputs() * target.matrix_outputs());
+  auto peak = static_cast<double>(peakMacsOf(target));
   Performance run{.target = target.name(),
                   .randomCalibration = program.random_calibration(),
                   .frames = frames,

@@ -4,6 +4,11 @@
 
 namespace dx {
 
+/// What all the matrix engines together can do in a cycle.
+inline int64_t peakMacsOf(const Target &target) {
+  return target.cores() * target.matrix_inputs() * target.matrix_outputs();
+}
+
 /// One run of a program, as modelled. Each figure counts all its frames.
 struct Performance {
   std::string target;

@@ -83,12 +83,14 @@ void addLayers(Report &report, const Json &profile) {
 
 std::string trialText(const Json &trial, const Json &profile) {
   double gain = trial["gain"];
-  return std::format("Measured with {}: {} {} cycles a frame{}", nameIn(trial["change"]),
-                     percentText(std::abs(gain)), gain < 0 ? "more" : "fewer",
-                     trial["change"] == nameOf(Change::AggressivePartitioning)
-                         ? std::format(", and {} of the {} nodes on the host",
-                                       numberIn(trial["host_ops"]), numberIn(profile["host_ops"]))
-                         : "");
+  std::string text = std::format("Measured with {}: {} {} cycles a frame", nameIn(trial["change"]),
+                                 percentText(std::abs(gain)), gain < 0 ? "more" : "fewer");
+  if (trial["frames"] != profile["frames"])
+    text += std::format(", but results come after {} cycles, {} at a time",
+                        numberIn(trial["cycles"]), numberIn(trial["frames"]));
+  if (trial["host_ops"] != profile["host_ops"])
+    text += std::format(", and {} on the host", counted(trial["host_ops"], "node"));
+  return text;
 }
 
 void addAdvice(Report &report, const Json &profile) {
@@ -213,6 +215,12 @@ std::string totalsText(const Json &diff) {
   return text;
 }
 
+std::string pairText(const Json &row, const char *figure) {
+  double change = row["b"][figure].get<double>() - row["a"][figure].get<double>();
+  return std::format("{:>12}{:>12}  ", numberIn(row["a"][figure]),
+                     (change > 0 ? "+" : "") + numberIn(change));
+}
+
 int runDiff(const Arguments &arguments) {
   Report report{.json = diff(arguments.operands[0], arguments.operands[1])};
   const Json &json = report.json;
@@ -226,16 +234,10 @@ int runDiff(const Arguments &arguments) {
   for (const Json &row :
        llvm::ArrayRef(json["layers"].get_ref<const Json::array_t &>()).take_front(kLayersShown))
     if (row["a"] != row["b"])
-      rows += std::format("{:>12}  {:>12}  {:>12}  {:>12}  {:>12}  {}\n",
-                          (row["change"] > 0 ? "+" : "") + numberIn(row["change"]),
-                          numberIn(row["a"]["cycles"]), numberIn(row["b"]["cycles"]),
-                          numberIn(row["a"]["busy_cycles"]), numberIn(row["b"]["busy_cycles"]),
-                          rowName(row));
-  report.text +=
-      rows.empty()
-          ? "\nNo layer's cycles differ.\n"
-          : "\n      Change   Cycles in A   Cycles in B     Busy in A     Busy in B  Layer\n" +
-                rows;
+      rows += pairText(row, "busy_cycles") + pairText(row, "cycles") + rowName(row) + "\n";
+  report.text += rows.empty()
+                     ? "\nNo layer's cycles differ.\n"
+                     : "\n   Busy in A      Change  Charged in A      Change  Layer\n" + rows;
   print(report);
   return 0;
 }

@@ -5,6 +5,8 @@
 #include "targets/register_map.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/Unicode.h"
 
 #include <google/protobuf/json/json.h>
 
@@ -56,9 +58,20 @@ void addPorts(Report &report, const char *label, const char *key, const Ports &p
 
 } // namespace
 
-std::string plain(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-  return name;
+std::string plain(const std::string &name) {
+  std::string text;
+  for (llvm::StringRef rest = name; !rest.empty();) {
+    const llvm::UTF8 *next = rest.bytes_begin();
+    llvm::UTF32 code = 0;
+    bool valid = llvm::convertUTF8Sequence(&next, rest.bytes_end(), &code,
+                                           llvm::strictConversion) == llvm::conversionOK;
+    size_t length = valid ? next - rest.bytes_begin() : 1;
+    text += valid && llvm::sys::unicode::isPrintable(static_cast<int>(code))
+                ? rest.take_front(length)
+                : "?";
+    rest = rest.drop_front(length);
+  }
+  return text;
 }
 
 void addLine(Report &report, const char *label, const std::string &text) {
@@ -67,10 +80,13 @@ void addLine(Report &report, const char *label, const std::string &text) {
 
 void addPerformance(Report &report, const Performance &run) {
   addLine(report, "Time",
-          std::format(
-              "{}{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
-              run.frames > 1 ? " for " + counted(run.frames, "frame") : "", plain(run.target),
-              run.fps, run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
+          run.cycles == 0
+              ? "no cycles, as nothing runs on the NPU"
+              : std::format(
+                    "{}{} on {}, {:.1f} frames a second (modelled{})", counted(run.cycles, "cycle"),
+                    run.frames > 1 ? " for " + counted(run.frames, "frame") : "", plain(run.target),
+                    run.fps,
+                    run.hostNodes.empty() ? "" : "; an upper bound, without the host's time"));
   addLine(report, "Work",
           std::format("{:.1f} million MACs at {:.1f}% of peak, {} of DRAM traffic",
                       static_cast<double>(run.macs) / 1e6, 100 * run.macUtilization,

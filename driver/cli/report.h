@@ -15,7 +15,7 @@ struct Report {
 };
 
 /// A name from a user's file, with nothing in it that a terminal would act on.
-std::string plain(std::string name);
+std::string plain(const std::string &name);
 void addLine(Report &report, const char *label, const std::string &text);
 void addPerformance(Report &report, const Performance &run);
 void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs);

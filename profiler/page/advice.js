@@ -8,8 +8,11 @@ function gainText(gain) {
   return element(`strong.${kind}`, `${percent(Math.abs(gain))} ${word} cycles`);
 }
 
-function trialNote({change, gain}) {
-  return element("div.trial", "Measured: ", gainText(gain), element("small", `with ${change}`));
+function trialNote({change, gain, frames, cycles}) {
+  const later = frames === profile.frames ? ""
+    : ` a frame, but results come after ${brief(cycles)} cycles, ${frames} at a time,`;
+  return element("div.trial", "Measured: ", gainText(gain),
+    element("small", `${later} with ${change}`));
 }
 
 function stake({cycles, trials}) {
@@ -52,6 +55,7 @@ function showTrials() {
   if (profile.what_if.length === 0) return;
   const columns = [
     column("prose", "Change", "change"),
+    column("number", "Frames", "frames", whole),
     column("number", "Cycles", "cycles", whole),
     column("number", "Measured gain a frame", "gain", gainText),
   ];

@@ -14,7 +14,7 @@ std::optional<Finding> costlyInt16(const Profile &profile) {
   Stake stake(profile, Resource::Matrix, [&](const Command &command, const Event &event) {
     return 1 - shareOf(cycles(profile.run.target(), narrowed(command)), event.end - event.begin);
   });
-  if (!stake.matters)
+  if (!stake.matters())
     return std::nullopt;
   return stake.of(
       {.rule = "costly_int16",

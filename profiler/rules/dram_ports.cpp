@@ -6,7 +6,7 @@ std::optional<Finding> dramPorts(const Profile &profile) {
   Stake stake(profile, Resource::Dram, [](const Command &, const Event &event) {
     return event.cargo == Cargo::Port ? 1 : 0;
   });
-  if (!stake.matters)
+  if (!stake.matters())
     return std::nullopt;
   int64_t bytes = 0;
   for (const Event &event : profile.run.events)
@@ -17,8 +17,10 @@ std::optional<Finding> dramPorts(const Profile &profile) {
        .evidence = std::format(
            "The tensors that the host writes and reads make {} of the {} of DRAM traffic.",
            bytesText(bytes), bytesText(profile.performance.dramBytes)),
-       .remedy = "Use a smaller input, or end the model with a step that shrinks its output, such "
-                 "as an ArgMax or a 'ppu'.",
+       .remedy = profile.run.program.ppu()
+                     ? "Use a smaller input."
+                     : "Use a smaller input, or end the model with a step that shrinks its output, "
+                       "such as an ArgMax or a 'ppu'.",
        .changes = {Change::FasterDram}});
 }
 

@@ -6,7 +6,7 @@ std::optional<Finding> dramWeights(const Profile &profile) {
   Stake stake(profile, Resource::Dram, [](const Command &, const Event &event) {
     return event.cargo == Cargo::Weights ? 1 : 0;
   });
-  if (!stake.matters)
+  if (!stake.matters())
     return std::nullopt;
 
   int64_t loaded = 0;

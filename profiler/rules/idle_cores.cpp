@@ -23,7 +23,7 @@ std::optional<Finding> idleCores(const Profile &profile) {
     double share = computes ? evenness(profile.layers[event.layer], event.resource) : 1;
     return share < kEven ? 1 - share : 0;
   });
-  if (!stake.matters)
+  if (!stake.matters())
     return std::nullopt;
   const LayerProfile &worst = *stake.layers.front();
   int64_t cores = profile.run.target().cores();

@@ -1,24 +1,20 @@
 #include "profiler/rules/rules.h"
 
-#include <cmath>
-
 namespace dx::rules {
 
 static constexpr double kBusy = 0.8;
 
 std::optional<Finding> noBound(const Profile &profile) {
-  auto [share, busiest] = std::ranges::max(std::vector<std::pair<double, Resource>>{
-      {profile.busyShare(Engine::Matrix), Resource::Matrix},
-      {profile.busyShare(Engine::Vector), Resource::Vector},
-      {profile.dramShare(), Resource::Dram}});
-  Stake stake(profile, [resource = busiest](const Charge &charge, const Event &event) {
-    return charge.wait || event.resource != resource ? 1 : 0;
+  Resource busiest =
+      std::ranges::min({Resource::Matrix, Resource::Vector, Resource::Dram}, {},
+                       [&](Resource resource) { return profile.idleCycles(resource); });
+  Stake stake(profile, [&](const Charge &charge, const Event &event) {
+    return charge.wait || event.resource != busiest ? 1 : 0;
   });
-  if (share > kBusy || !stake.matters)
+  int64_t idle = profile.idleCycles(busiest);
+  stake.cycles = std::min(stake.cycles, idle);
+  if (1 - shareOf(idle, profile.performance.cycles) > kBusy || !stake.matters())
     return std::nullopt;
-  // The busiest resource has its work to do, whatever overlaps it.
-  stake.cycles = std::min<int64_t>(
-      stake.cycles, std::llround((1 - share) * static_cast<double>(profile.performance.cycles)));
   Finding finding{.rule = "no_bound",
                   .title = "The engines wait for each other",
                   .evidence =

@@ -5,7 +5,7 @@ namespace dx::rules {
 std::optional<Finding> registerWrites(const Profile &profile) {
   Stake stake(profile,
               [](const Charge &charge, const Event &) { return charge.isForRegisters() ? 1 : 0; });
-  if (!stake.matters)
+  if (!stake.matters())
     return std::nullopt;
   int64_t writes = 0;
   for (const Instruction &instruction : profile.run.instructions)

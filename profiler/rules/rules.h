@@ -12,20 +12,22 @@ namespace dx::rules {
 struct Stake {
   /// `share` says how much of each charge is at stake, from 0 to 1.
   Stake(const Profile &profile, llvm::function_ref<double(const Charge &, const Event &)> share);
-  /// Likewise, but of the work on one resource alone.
+  /// Likewise, but of the work on one resource alone. No more is at stake than the other resources
+  /// leave, as they have their work to do anyway.
   Stake(const Profile &profile, Resource resource,
         llvm::function_ref<double(const Command &, const Event &)> share);
 
+  /// Whether that is enough of the run to tell the user.
+  bool matters() const;
   /// The sum of a figure over its layers.
   int64_t sum(int64_t LayerProfile::*figure) const;
-  /// `finding`, with these layers and cycles.
+  /// Gives a finding these layers and cycles.
   Finding of(Finding finding) const;
 
   /// The one with most at stake first.
   std::vector<const LayerProfile *> layers;
   int64_t cycles = 0;
-  /// Whether that is enough of the run to tell the user.
-  bool matters = false;
+  int64_t runCycles = 0;
 };
 
 /// Whether cores share each frame, so that `--optimize throughput` would be a change.

@@ -14,7 +14,9 @@ using TimedRun = Run;
 /// A wait lasts exactly as long as its rule says.
 void expectExplained(const Run &run, const Charge &charge) {
   const Event &event = run.events[charge.index];
-  if (!charge.wait)
+  if (!charge.wait && event.resource == Resource::Dram)
+    EXPECT_THAT(charge.cycles(), testing::Gt(0));
+  else if (!charge.wait)
     EXPECT_EQ(std::pair(charge.begin, charge.end), std::pair(event.begin, event.end));
   else if (charge.wait == Wait::RegisterWrites)
     EXPECT_EQ(charge.cycles(), run.instructions[charge.index].writes);
@@ -64,6 +66,20 @@ TEST(CriticalPath, PassesWorkThatIsHidden) {
   EXPECT_THAT(work, ElementsAre(std::pair(0, 16 + 1000), std::pair(2, 2)));
   // The first fetch and the store each wait for DRAM.
   EXPECT_EQ(Profile(run).waits[Wait::DramLatency], 2 * 120);
+}
+
+TEST(CriticalPath, ChargesTheTransfersThatShareDram) {
+  proto::Program program =
+      programOf({fetch(0, 0, 64000), fetch(0, 0, 32000).onCore(1)}, std::string(64000, 'c'));
+  program.set_dram_bytes(64000 + kDramEnd);
+  program.clear_inputs();
+  program.clear_outputs();
+  TimedRun run(program);
+  std::array<int64_t, 2> charged{};
+  for (const Charge &charge : criticalPathOf(run))
+    charged.at(charge.index) += charge.wait ? 0 : charge.cycles();
+  EXPECT_EQ(charged[0], 64000 / 40);
+  EXPECT_NEAR(charged[1], 32000.0 / 40, 1);
 }
 
 TEST(CriticalPath, OfNoCommandsIsEmpty) {

@@ -137,6 +137,7 @@ def test_throughput_is_compared_frame_for_frame(tmp_path):
     other = triggering("dram_weights", tmp_path / "again", "--optimize", "throughput")
     assert found["cycles"] == other.summary["cycles"]
     assert found["gain"] == pytest.approx(1 - found["cycles"] / 3 / project.summary["cycles"])
+    assert "3 at a time" in " ".join(run(*project.profiling("--what_if")).stdout.split())
     assert "throughput" not in other.findings()["dram_weights"]["remedy"]
 
 
@@ -156,6 +157,14 @@ def test_more_lanes_help_where_runs_are_long(g, tmp_path):
     g.GlobalMaxPool(g.AveragePool(g.input(1, 128, 48, 48), kernel_shape=[9, 9]))
     found = trial(Profiled(g, tmp_path), "vector_bound", "twice the vector lanes")
     assert 0.3 < found["gain"] < 0.5
+
+
+def test_transposes_get_a_remedy_of_their_own(g, tmp_path):
+    x = g.Transpose(g.conv(g.input(1, 64, 64, 64), 64, 64, 3, 3, **SAME), perm=[0, 3, 2, 1])
+    g.GlobalMaxPool(g.Transpose(g.conv(x, 64, 64, 1, 1), perm=[0, 2, 1, 3]))
+    finding = Profiled(g, tmp_path).findings("--what_if")["vector_bound"]
+    assert "Transpose" in finding["remedy"]
+    assert finding["trials"] == []
 
 
 def test_level_0_is_told_what_the_search_gives(tmp_path):

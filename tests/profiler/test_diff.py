@@ -1,5 +1,7 @@
 """`diff` of two programs."""
 
+import json
+
 import pytest
 from harness import Graph, report, run
 from profiling import MARKUP, SAME, Profiled, network
@@ -16,7 +18,8 @@ def test_the_changes_sum_to_that_of_a_frame(tmp_path):
     changes = [row["change"] for row in diff["layers"]]
     waits = diff["b"]["wait_cycles"] - diff["a"]["wait_cycles"]
     assert sum(changes) + waits == pytest.approx(diff["change"])
-    assert changes == sorted(changes, key=abs, reverse=True)
+    busy = [row["b"]["busy_cycles"] - row["a"]["busy_cycles"] for row in diff["layers"]]
+    assert list(map(abs, busy)) == sorted(map(abs, busy), reverse=True)
     assert all(row["a"]["macs"] == row["b"]["macs"] for row in diff["layers"])
 
 
@@ -59,4 +62,7 @@ def test_a_saved_profile_stands_for_its_program(tmp_path):
     )
     message = run("diff", project.files / "trace.json", project.program, status=1).stderr
     assert "trace.json' is not a profile" in message
+    edited = tmp_path / "edited.json"
+    edited.write_text(json.dumps(project.profile() | {"fps": None}))
+    assert "edited.json' is not a profile" in run("diff", edited, edited, status=1).stderr
     assert "needs a second program" in run("diff", project.program, status=2).stderr

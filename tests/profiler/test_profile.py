@@ -37,13 +37,20 @@ def test_cycles_sum_across_host_graphs(g, tmp_path):
     assert (phases["before"], phases["after"]) == (0, 1)
 
 
+def test_weights_that_slow_another_layers_transfers_are_charged_for_it(g, tmp_path):
+    g.conv(g.input(1, 64, 64, 64), 64, 64, 1, 1)
+    g.MatMul(g.input(1, 512), g.weights(512, 512), name="beside")
+    layers = {layer["name"]: layer for layer in Profiled(g, tmp_path).profile()["layers"]}
+    assert layers["beside"]["cycles"] > 0.5 * 512 * 512 / 40
+
+
 def test_a_layer_is_bound_by_what_holds_it_up(g, tmp_path):
     x = g.MaxPool(g.input(1, 64, 32, 32), kernel_shape=[9, 9], name="pool")
     g.MatMul(g.Flatten(x), g.weights(64 * 24 * 24, 64), name="dense")
     layers = Profiled(g, tmp_path).profile()["layers"]
     bounds = {layer["name"]: layer["bound"] for layer in layers}
     assert bounds["dense"] == "dram"
-    assert bounds["pool"] in ["vector", "dram"]
+    assert bounds["pool"] == "vector"
 
 
 def test_samples_give_each_layer_the_error_that_validate_finds(g, tmp_path):
@@ -52,7 +59,7 @@ def test_samples_give_each_layer_the_error_that_validate_finds(g, tmp_path):
     layers = {layer["name"]: layer for layer in project.profile(*flags)["layers"]}
     errors = report(*project.validating("--layers"))["layers"]
     for name in ["stem/conv", "body/a", "body/b"]:
-        error = next(error for error in errors if error["nodes"][:1] == [name])
+        (error,) = [error for error in errors if error["nodes"] == layers[name]["nodes"]]
         assert layers[name]["sqnr_db"] == error["own_sqnr_db"]
         assert layers[name]["accumulated_sqnr_db"] == error["accumulated_sqnr_db"]
     assert "SQNR" in run(*project.profiling(*flags)).stdout
@@ -70,11 +77,11 @@ def test_regions_sum_their_layers(g, tmp_path):
 
 def test_names_stay_text_on_the_terminal(g, tmp_path):
     x = g.conv(g.input(1, 8, 16, 16), 8, 8, 3, 3, name=MARKUP)
-    g.conv(x, 8, 8, 3, 3, name="\x1b[2J\n{{data}} é")
+    g.conv(x, 8, 8, 3, 3, name="\x1b[2J\n\x9b\u202e{{data}} é")
     project = Profiled(g, tmp_path)
     text = run(*project.profiling()).stdout
     assert MARKUP in text
-    assert "?[2J?{{data}} é" in text
+    assert "?[2J???{{data}} é" in text
     assert "modelled" in text
     assert MARKUP not in (project.files / "report.html").read_text()
 
