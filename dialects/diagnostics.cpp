@@ -1,5 +1,6 @@
 #include "dialects/diagnostics.h"
 
+#include "dialects/faults.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Diagnostics.h"
 
@@ -49,8 +50,10 @@ LogicalResult reportingErrors(Operation *op, function_ref<void()> body) {
     return emitError(
         op->getLoc(),
         Error("out of memory", "", "use fewer --threads, or a machine with more").what());
-  } catch (const std::exception &error) {
+  } catch (const Error &error) {
     return emitError(op->getLoc(), error.what());
+  } catch (const std::exception &error) {
+    return emitError(op->getLoc(), std::format("{}: {}", kInternalFault, error.what()));
   }
 }
 

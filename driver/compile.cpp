@@ -1,5 +1,6 @@
 #include "driver/compile.h"
 
+#include "dialects/faults.h"
 #include "dialects/npu/types.h"
 #include "driver/profile.h"
 #include "driver/quantization.h"
@@ -63,8 +64,10 @@ void build(Source &source, const CompileOptions &options, CompileResult &result,
   files.add(result.program, serializeProgram(program));
 }
 
+using Body = function_ref<void(Source &, const CompileOptions &, FileWriter &)>;
+
 /// Has `body` make files from the model, and writes them all.
-void withSource(const CompileOptions &options, function_ref<void(Source &, FileWriter &)> body) {
+void withSource(const CompileOptions &options, Body body) {
   std::optional<std::pair<kernels::real::PortableProducts, PortableImages>> portable;
   if (options.portable)
     portable.emplace();
@@ -72,9 +75,22 @@ void withSource(const CompileOptions &options, function_ref<void(Source &, FileW
   loadTarget(options.target);
   Source source(options);
   FileWriter files;
-  concerning(options.model.string(), [&] { body(source, files); });
+  concerning(options.model.string(), [&] { body(source, options, files); });
   source.addPresetConfig(files);
   files.commit();
+}
+
+/// Compiling is deterministic, so a fault comes again, and only then is a reproducer paid for.
+void withReproducer(CompileOptions options, Body body) {
+  try {
+    withSource(options, body);
+  } catch (const Error &error) {
+    if (!isInternalFault(error.what()))
+      throw;
+    options.keepsReproducers = true;
+    options.note = options.warn = [](const std::string &) {};
+    withSource(options, body);
+  }
 }
 
 } // namespace
@@ -85,16 +101,17 @@ CompileResult compile(const CompileOptions &options) {
   };
   CompileResult result{output(".npu"), output(".mlirbc"),
                        options.exportQdq ? output(".qdq.onnx") : ""};
-  withSource(options,
-             [&](Source &source, FileWriter &files) { build(source, options, result, files); });
+  withReproducer(options, [&](Source &source, const CompileOptions &given, FileWriter &files) {
+    build(source, given, result, files);
+  });
   return result;
 }
 
 CompileResult calibrate(const CompileOptions &options, const Path &table) {
   CalibrationTable::checkPlace(table);
   CompileResult result;
-  withSource(options, [&](Source &source, FileWriter &files) {
-    Quantization(source, options, result, Quantization::Goal::Table).table().addTo(files, table);
+  withReproducer(options, [&](Source &source, const CompileOptions &given, FileWriter &files) {
+    Quantization(source, given, result, Quantization::Goal::Table).table().addTo(files, table);
   });
   return result;
 }

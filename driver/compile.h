@@ -43,6 +43,8 @@ struct CompileOptions {
   Optimize optimize = Optimize::Latency;
   /// Also writes the profiler's report.html.
   bool exportHtml = false;
+  /// As Pipeline::keepReproducers. A compilation that meets an internal fault starts again with it.
+  bool keepsReproducers = false;
 };
 
 struct CompileResult {

@@ -1,23 +1,12 @@
 #include "driver/config_file.h"
 
 #include "runtime/spelling.h"
+#include "support/limits.h"
+#include "support/text.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 
 namespace dx {
-
-/// Windows PowerShell writes UTF-16.
-static std::string toUtf8(std::string bytes) {
-  llvm::ArrayRef<char> units(bytes.data(), bytes.size());
-  if (!llvm::hasUTF16ByteOrderMark(units) && (bytes.size() < 2 || bytes[1] != '\0'))
-    return bytes;
-  std::string text;
-  if (!llvm::convertUTF16ToUTF8String(units, text))
-    throw Error("the config is not valid text", "it starts as UTF-16, and does not go on so",
-                "save it as UTF-8");
-  return text;
-}
 
 /// The length of the string or the comment that `text` starts with, or else 1.
 static size_t tokenLength(llvm::StringRef text) {
@@ -44,11 +33,46 @@ static void blankTrailingCommas(std::string &text) {
   }
 }
 
+namespace {
+
+/// Refuses what the parser would take: nesting that would overflow the stack, and a key with two
+/// values.
+class StructureCheck {
+public:
+  bool operator()(int depth, ConfigJson::parse_event_t event, const ConfigJson &parsed) {
+    using Event = ConfigJson::parse_event_t;
+    if (depth > kMostConfigDepth)
+      throw Error("the config is nested too deeply",
+                  std::format("the limit is {} levels", kMostConfigDepth),
+                  "follow the examples in docs/config.md");
+    levels_.resize(depth + 1);
+    Level &level = levels_[depth];
+    if (event == Event::key)
+      level.key = parsed.get<std::string>();
+    else if (level.key && event != Event::object_start && event != Event::array_start &&
+             level.values.try_emplace(*level.key, parsed).first->second != parsed)
+      throw Error(std::format("the config gives '{}' two values", *level.key), "",
+                  "keep one of them");
+    return true;
+  }
+
+private:
+  struct Level {
+    /// Absent in a list.
+    std::optional<std::string> key;
+    std::map<std::string, ConfigJson> values;
+  };
+  std::vector<Level> levels_;
+};
+
+} // namespace
+
 ConfigJson parseConfigFile(std::string_view bytes) {
-  std::string text = toUtf8(std::string(bytes));
+  std::string text = decodeText(bytes);
   blankTrailingCommas(text);
   try {
-    return ConfigJson::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return ConfigJson::parse(text, StructureCheck(), /*allow_exceptions=*/true,
+                             /*ignore_comments=*/true);
   } catch (const ConfigJson::exception &error) {
     // The library's message starts with its code.
     throw Error("the config is not valid JSON", std::strchr(error.what(), ' ') + 1,

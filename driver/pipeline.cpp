@@ -1,5 +1,6 @@
 #include "driver/pipeline.h"
 
+#include "dialects/faults.h"
 #include "dialects/npu/annotations.h"
 #include "frontend/passes.h"
 #include "support/error.h"
@@ -8,6 +9,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <format>
 
@@ -48,13 +50,51 @@ Pipeline::~Pipeline() {
     npu::releaseUnusedBlobs(shared_->modules);
 }
 
-void Pipeline::run(std::unique_ptr<Pass> pass) {
+void Pipeline::runChecked(std::unique_ptr<Pass> pass) {
   std::string name = pass->getArgument().str();
   PassManager manager(&shared_->context);
+  manager.enableVerifier(false);
   manager.addNestedPass<func::FuncOp>(std::move(pass));
   shared_->context.check(manager.run(*module_));
-
+  if (failed(verify(*module_)))
+    concerning(std::string(kInternalFault), [&] { shared_->context.check(failure()); });
   dump(name);
+}
+
+/// Only this user can read the file, as it holds the model's weights.
+static std::string saveReproducer(std::string_view module) {
+  Path pattern = std::filesystem::temp_directory_path() / "dx_com-reproducer-%%%%%%.mlirbc";
+  int file = 0;
+  llvm::SmallString<64> path;
+  if (std::error_code error =
+          llvm::sys::fs::createUniqueFile(pattern.c_str(), file, path, llvm::sys::fs::OF_None,
+                                          llvm::sys::fs::owner_read | llvm::sys::fs::owner_write))
+    throw Error("cannot write a reproducer", error.message());
+  llvm::raw_fd_ostream stream(file, /*shouldClose=*/true);
+  stream << module;
+  return path.c_str();
+}
+
+void Pipeline::run(std::unique_ptr<Pass> pass) {
+  if (!shared_->keepsReproducers)
+    return runChecked(std::move(pass));
+  std::string input;
+  llvm::raw_string_ostream bytes(input);
+  shared_->context.check(writeBytecodeToFile(*module_, bytes));
+  std::string passText;
+  llvm::raw_string_ostream text(passText);
+  pass->printAsTextualPipeline(text);
+  try {
+    runChecked(std::move(pass));
+  } catch (const Error &error) {
+    if (!isInternalFault(error.what()))
+      throw;
+    throw Error(
+        error.what(), "",
+        std::format("please report it. This repeats it, from a file that holds the model's "
+                    "weights:\n    dx-opt '{}' --pass-pipeline='builtin.module(func.func({}))'",
+                    saveReproducer(input), passText));
+  }
 }
 
 void Pipeline::runFloatPasses(const std::optional<PixelScale> &pixels, bool foldsMovement) {

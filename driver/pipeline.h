@@ -25,6 +25,9 @@ public:
     return *module_.get().getOps<mlir::func::FuncOp>().begin();
   }
   void run(std::unique_ptr<mlir::Pass> pass);
+  /// From now on, a pass with an internal fault leaves its input in a file, and its error says how
+  /// to repeat it. That slows every pass, also those of copies.
+  void keepReproducers() { shared_->keepsReproducers = true; }
   /// From the imported function to one with whole output stages, which computes the same.
   void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
                       bool foldsMovement = true);
@@ -38,8 +41,10 @@ private:
   struct Shared {
     Context context;
     std::vector<mlir::Operation *> modules;
+    bool keepsReproducers = false;
   };
 
+  void runChecked(std::unique_ptr<mlir::Pass> pass);
   void dump(const std::string &stage);
 
   Path dumpFolder_;

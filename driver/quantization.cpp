@@ -37,6 +37,8 @@ Quantization::Quantization(Source &source, const CompileOptions &options, Compil
       backEnd_{options.target, options.optimize == Optimize::Throughput, options.optLevel == 0},
       real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
             options.dumpFolder) {
+  if (options.keepsReproducers)
+    real_.keepReproducers();
   if (goal == Goal::Table || !options.table.empty())
     weightsHash_ = weightsHashOf(real_.function());
   if (!options.table.empty())

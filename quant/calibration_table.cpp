@@ -6,8 +6,8 @@
 #include "quant/passes.h"
 #include "runtime/spelling.h"
 #include "support/error.h"
+#include "targets/text_format.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
 #include <set>
@@ -98,15 +98,6 @@ void applyRange(const proto::CalibrationTable::Tensor &line, Value value) {
   setMeasure(value, measure::kHigh, {});
 }
 
-struct FirstError : google::protobuf::io::ErrorCollector {
-  std::string text;
-
-  void RecordError(int line, int /*column*/, std::string_view message) override {
-    if (text.empty())
-      text = std::format("line {}: {}", line + 1, message);
-  }
-};
-
 } // namespace
 
 std::string weightsHashOf(func::FuncOp function) {
@@ -126,19 +117,18 @@ Path statisticsBeside(const Path &table) { return Path(table) += ".stats"; }
 CalibrationTable CalibrationTable::read(const Path &path, bool withStatistics) {
   CalibrationTable result;
   auto file = readFile(path, "calibration table");
-  StringRef text = file->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  FirstError error;
-  TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  if (!parser.ParseFromString(std::string_view(text), &result.table) ||
-      result.table.format_version() == 0)
-    throw Error(std::format("'{}' is not a calibration table", path.string()),
-                error.text.empty() ? "it has no format_version" : error.text,
-                "correct it and save it as UTF-8, or write a new one with 'dx_com calibrate'");
+  std::optional<std::string> error =
+      concerning(path.string(), [&] { return parseTextFormat(file->getBuffer(), result.table); });
+  // The version comes first, so it is known even if later fields are not.
   if (result.table.format_version() > kFormatVersion)
-    throw Error(std::format("'{}' is from a later version of dx_com", path.string()), "",
+    throw Error(std::format("'{}' is from a later version of dx_com", path.string()),
+                std::format("it has format version {}, and this dx_com reads up to version {}",
+                            result.table.format_version(), kFormatVersion),
                 "upgrade, or calibrate again");
+  if (error || result.table.format_version() == 0)
+    throw Error(std::format("'{}' is not a calibration table", path.string()),
+                error.value_or("it has no format_version"),
+                "correct it, or write a new one with 'dx_com calibrate'");
   if (!withStatistics)
     return result;
   auto statistics = readFile(statisticsBeside(path), "table's statistics");

@@ -1,9 +1,9 @@
 #include "runtime/label_text.h"
 
 #include "support/error.h"
+#include "support/text.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 
 #include <set>
 
@@ -11,13 +11,7 @@ namespace dx {
 
 std::string readLabelText(const Path &path) {
   auto file = readFile(path, "labels");
-  llvm::StringRef text = file->getBuffer();
-  llvm::ArrayRef bytes(text.data(), text.size());
-  if (std::string utf8;
-      llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, utf8))
-    return utf8;
-  text.consume_front("\xEF\xBB\xBF");
-  return text.str();
+  return concerning(path.string(), [&] { return decodeText(file->getBuffer()); });
 }
 
 void LabelLine::refuse(const std::string &problem, const std::string &fix) const {
@@ -30,7 +24,7 @@ void LabelLine::refuse(const std::string &problem, const std::string &fix) const
 std::vector<LabelLine> labelLines(llvm::StringRef text) {
   std::vector<LabelLine> lines;
   int number = 0;
-  for (llvm::StringRef line : llvm::split(text, text.contains('\n') ? '\n' : '\r')) {
+  for (llvm::StringRef line : llvm::split(text, '\n')) {
     ++number;
     line = line.trim(" \t\r,;");
     if (!line.empty() && !line.starts_with("#"))

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "llvm/Support/Path.h"
+
 namespace dx {
 
 static std::vector<int64_t> labelsFromArray(const Path &path, int64_t count) {
@@ -29,7 +31,9 @@ static std::optional<std::pair<std::string, int64_t>> parseEntry(llvm::StringRef
   if (split == llvm::StringRef::npos || line.substr(split + 1).getAsDouble(label) ||
       label != std::floor(label) || std::abs(label) > 0x1p31)
     return std::nullopt;
-  return {{Path(line.take_front(split).rtrim(padding).str()).lexically_normal(),
+  return {{Path(llvm::sys::path::convert_to_slash(line.take_front(split).rtrim(padding),
+                                                  llvm::sys::path::Style::windows))
+               .lexically_normal(),
            static_cast<int64_t>(label)}};
 }
 

@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include "support/error.h"
+#include "support/interrupts.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -27,8 +28,10 @@ static void checkWrite(std::error_code error, const Path &path) {
 
 FileWriter::~FileWriter() {
   std::error_code ignored;
-  for (const Pending &file : pending_)
+  for (const Pending &file : pending_) {
     std::filesystem::remove(file.temporary, ignored);
+    endUnfinished();
+  }
 }
 
 void FileWriter::add(const Path &path, std::string_view contents) {
@@ -36,6 +39,7 @@ void FileWriter::add(const Path &path, std::string_view contents) {
 }
 
 void FileWriter::add(const Path &path, llvm::function_ref<void(llvm::raw_ostream &)> write) {
+  checkInterrupt();
   Path folder = std::filesystem::absolute(path).parent_path();
   std::error_code error;
   // Found now, and not by commit(), when other files may already have their names.
@@ -47,12 +51,13 @@ void FileWriter::add(const Path &path, llvm::function_ref<void(llvm::raw_ostream
   llvm::SmallString<32> name;
   llvm::sys::fs::createUniquePath(".dx_com-%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
   Path temporary = folder / name.c_str();
-  llvm::raw_fd_ostream stream(temporary.string(), error, llvm::sys::fs::CD_CreateNew);
-  checkWrite(error, path);
   {
     std::scoped_lock lock(mutex_);
+    beginUnfinished();
     pending_.push_back({temporary, path});
   }
+  llvm::raw_fd_ostream stream(temporary.string(), error, llvm::sys::fs::CD_CreateNew);
+  checkWrite(error, path);
   // A stream that dies with an error would end the process.
   auto forget = llvm::make_scope_exit([&] {
     stream.flush();
@@ -64,12 +69,14 @@ void FileWriter::add(const Path &path, llvm::function_ref<void(llvm::raw_ostream
 }
 
 void FileWriter::commit() {
+  checkInterrupt();
   for (const Pending &file : pending_) {
     std::error_code error;
     std::filesystem::rename(file.temporary, file.path, error);
     checkWrite(error, file.path);
   }
-  pending_.clear();
+  for (; !pending_.empty(); pending_.pop_back())
+    endUnfinished();
 }
 
 TemporaryFolder::TemporaryFolder() {
@@ -78,6 +85,7 @@ TemporaryFolder::TemporaryFolder() {
     throw Error("cannot make a temporary folder", std::generic_category().message(errno),
                 "set TMPDIR to a folder that can be written");
   path_ = name;
+  beginUnfinished();
 }
 
 Path TemporaryFolder::write(const Path &name, std::string_view contents) const {
@@ -88,6 +96,7 @@ Path TemporaryFolder::write(const Path &name, std::string_view contents) const {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+  endUnfinished();
 }
 
 void writeFile(const Path &path, std::string_view contents) {

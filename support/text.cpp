@@ -1,8 +1,24 @@
 #include "support/text.h"
 
-#include <format>
+#include "support/error.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/ConvertUTF.h"
 
 namespace dx {
+
+std::string decodeText(std::string_view bytes) {
+  llvm::ArrayRef<char> units(bytes.data(), bytes.size());
+  std::string text;
+  if (!llvm::hasUTF16ByteOrderMark(units) && (bytes.size() < 2 || bytes[1] != '\0'))
+    text = bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  else if (!llvm::convertUTF16ToUTF8String(units, text))
+    throw Error("it is not valid text", "it starts as UTF-16, and does not go on so",
+                "save it as UTF-8");
+  if (text.find('\n') == std::string::npos)
+    std::ranges::replace(text, '\r', '\n');
+  return text;
+}
 
 std::string withCommas(int64_t number) {
   std::string digits = std::to_string(number);

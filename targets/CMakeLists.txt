@@ -11,5 +11,5 @@ file(CONFIGURE OUTPUT builtin_files.inc CONTENT "@entries@" @ONLY)
 
 dx_library(targets
   SOURCES command.cpp command_rules.cpp cost.cpp encoding.cpp program.cpp register_map.cpp
-          target.cpp
+          target.cpp text_format.cpp
   USES dx_support dx_protos)

@@ -1,6 +1,8 @@
 #include "targets/encoding.h"
 
 #include "support/error.h"
+#include "support/limits.h"
+#include "support/text.h"
 #include "targets/register_map.h"
 
 namespace dx {
@@ -178,6 +180,22 @@ void checkHostPositions(const proto::Program &program) {
   }
 }
 
+/// Throws if there are too many, before their memory is taken.
+int64_t countCommands(const proto::Program &program, FieldTable &fields) {
+  std::vector<bool> starts(fields.map.resetValues().size());
+  for (Engine engine : {Engine::Load, Engine::Store, Engine::Matrix, Engine::Vector})
+    starts[fields.startRegister(engine)] = true;
+  int64_t count = 0;
+  for (const proto::Stream &stream : program.streams())
+    for (int word = 0; word + 1 < stream.words_size(); word += 2)
+      count += starts[fields.map.indexOf(stream.words(word))] ? 1 : 0;
+  if (count > kMostCommands)
+    throw Error(std::format("the program has {}", counted(count, "command")),
+                std::format("the simulator takes {}", withCommas(kMostCommands)),
+                "choose a target with more SRAM, or split the model");
+  return count;
+}
+
 void decodeStream(const proto::Program &program, int core, FieldTable &fields,
                   std::vector<Instruction> &instructions) {
   const proto::Stream &stream = program.streams(core);
@@ -256,6 +274,7 @@ std::vector<Instruction> decode(const proto::Program &program) {
   checkHostPositions(program);
   FieldTable fields(program.target());
   std::vector<Instruction> instructions;
+  instructions.reserve(countCommands(program, fields));
   for (int core = 0; core < program.streams_size(); ++core)
     decodeStream(program, core, fields, instructions);
   return instructions;

@@ -2,11 +2,9 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "targets/text_format.h"
 
 #include "llvm/ADT/StringExtras.h"
-
-#include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/text_format.h>
 
 #include <map>
 
@@ -20,21 +18,9 @@ const std::map<std::string, std::string_view> &builtinFiles() {
   return files;
 }
 
-struct FirstError : google::protobuf::io::ErrorCollector {
-  void RecordError(int line, int column, absl::string_view message) override {
-    if (text.empty())
-      text = std::format("line {}, column {}: {}", line + 1, column + 1, std::string(message));
-  }
-  std::string text;
-};
-
-void parseText(llvm::StringRef text, google::protobuf::Message &message) {
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  text.consume_front("\xEF\xBB\xBF");
-  if (!parser.ParseFromString(std::string_view(text), &message))
-    throw Error("not a target description", error.text, "follow the example in docs/npu.md");
+void parseText(std::string_view text, google::protobuf::Message &message) {
+  if (std::optional<std::string> error = parseTextFormat(text, message))
+    throw Error("not a target description", *error, "follow the example in docs/npu.md");
 }
 
 Target parseTarget(std::string_view text) {

@@ -9,7 +9,7 @@ function(dx_test name)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-foreach(folder support kernels targets runtime simulator profiler codegen)
+foreach(folder support kernels targets runtime simulator profiler codegen driver)
   add_subdirectory(${folder})
 endforeach()
 
@@ -17,7 +17,8 @@ endforeach()
 # needs no Python.
 add_test(NAME lit COMMAND lit --verbose ${CMAKE_CURRENT_SOURCE_DIR}
   --param llvm_tools=${LLVM_INSTALL_PREFIX}/libexec/llvm --param output=${CMAKE_CURRENT_BINARY_DIR}/lit)
-add_test(NAME driver COMMAND pytest --quiet -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/driver)
-add_test(NAME profiles COMMAND pytest --quiet -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/profiler)
+set(pytest pytest --quiet -p no:cacheprovider --numprocesses auto --dist loadfile)
+add_test(NAME driver COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/driver)
+add_test(NAME profiles COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/profiler)
 set_tests_properties(lit driver profiles PROPERTIES
-  ENVIRONMENT "DX_BIN=$<TARGET_FILE_DIR:dx_com>;PYTHONDONTWRITEBYTECODE=1")
+  ENVIRONMENT "DX_BIN=$<TARGET_FILE_DIR:dx_com>;PYTHONDONTWRITEBYTECODE=1;OMP_WAIT_POLICY=passive")

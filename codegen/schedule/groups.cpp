@@ -2,6 +2,9 @@
 #include "codegen/schedule/groups.h"
 
 #include "codegen/schedule/flow.h"
+#include "support/error.h"
+#include "support/limits.h"
+#include "support/text.h"
 
 namespace dx {
 namespace {
@@ -55,6 +58,7 @@ public:
         room_(static_cast<int64_t>(options.fill * static_cast<double>(machine_.sramBytes))) {}
 
   Plan run() {
+    checkTileCount();
     Plan plan;
     std::vector<Cut> cuts;
     std::vector<Choice> chain = options_.greedy ? greedyChain() : bestChain();
@@ -72,6 +76,24 @@ public:
   }
 
 private:
+  void checkTileCount() const {
+    double total = 0;
+    for (auto [nest, layer] : llvm::zip(problem_.layers, layers_)) {
+      if (!layer.tiling)
+        continue;
+      auto tiles = static_cast<double>(machine_.frames);
+      for (auto [loop, size] : llvm::zip(nest.loops, layer.tiling->tile))
+        tiles *= static_cast<double>(ceilDiv(loop.extent, size));
+      total += tiles;
+      if (total > kMostTiles)
+        throw Error("the program would be too long",
+                    std::format("with this layer, SRAM takes the model in more than {}",
+                                counted(kMostTiles, "tile")),
+                    "choose a target with more SRAM, or make the model smaller")
+            .about(nest.name);
+    }
+  }
+
   double dramCycles(int64_t bytes) const {
     return static_cast<double>(bytes) / static_cast<double>(machine_.dramBytesPerCycle);
   }

@@ -1,6 +1,7 @@
 #include "dialects/npu/builder.h"
 
 #include "support/error.h"
+#include "support/limits.h"
 
 using namespace mlir;
 
@@ -42,9 +43,7 @@ template <class Op, class... Arguments>
 Value GraphBuilder::create(DimsRef shape, Arguments &&...arguments) {
   require(llvm::all_of(shape, [](int64_t size) { return size > 0; }),
           std::format("its result, {}, would be empty", shapeText(shape)));
-  if (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>()) > 0x1p32)
-    throw Error(std::format("its result, {}, is too large", shapeText(shape)),
-                "no target's DRAM holds more than 2^32 values", "give the model smaller inputs");
+  checkSize("its result", shape);
   return builder_.create<Op>(location_, RankedTensorType::get(shape, builder_.getF32Type()),
                              std::forward<Arguments>(arguments)...);
 }

@@ -219,8 +219,8 @@ bool isModel(llvm::StringRef file) { return file.ends_with_insensitive(".onnx");
 
 int runSimulate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
-  SimulateOptions options{arguments.operands[0], FLAGS_input, FLAGS_output_dir,
-                          interruptible(progressBar()), givenShapes()};
+  SimulateOptions options{arguments.operands[0], FLAGS_input, FLAGS_output_dir, progressBar(),
+                          givenShapes()};
   print(reportOf(isModel(arguments.operands[0]) ? simulateFloat(options) : simulate(options),
                  FLAGS_output_dir));
   return 0;

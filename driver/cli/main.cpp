@@ -1,7 +1,7 @@
 #include "driver/cli/commands.h"
 
-#include "driver/cli/progress.h"
 #include "runtime/spelling.h"
+#include "support/interrupts.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -51,14 +51,15 @@ static int run(llvm::ArrayRef<std::string> arguments) {
 } // namespace dx::cli
 
 int main(int argc, char **argv) {
+  dx::deferInterrupts();
+  // A write past `ulimit -f` then fails as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     int status = dx::cli::run(std::vector<std::string>(argv + 1, argv + argc));
     if (!std::cout.flush())
       throw dx::Error("cannot write to standard output");
     return status;
-  } catch (const dx::cli::Interrupted &interrupted) {
-    // The signal's handler is gone, so this ends the program as the signal would have.
-    std::raise(interrupted.signal);
+  } catch (const dx::Interrupted &) {
     return 1;
   } catch (const std::bad_alloc &) {
     std::cerr

@@ -139,7 +139,7 @@ ProfileOptions givenOptions(const Arguments &arguments) {
                          .input = FLAGS_input,
                          .whatIf = FLAGS_what_if,
                          .trace = {listOf(FLAGS_trace_nodes), givenEngines(), FLAGS_gzip},
-                         .progress = interruptible(progressBar())};
+                         .progress = progressBar()};
   for (const std::string &entry : listOf(FLAGS_regions)) {
     auto [name, pattern] = llvm::StringRef(entry).split('=');
     if (name.empty() || pattern.empty())

@@ -1,10 +1,10 @@
 #include "driver/cli/progress.h"
 
+#include "support/interrupts.h"
+
 #include <indicators/progress_bar.hpp>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <iostream>
 #include <memory>
 #include <utility>
@@ -39,31 +39,14 @@ private:
   int64_t shown_ = -1;
 };
 
-std::atomic<int> pendingSignal = 0;
-
 } // namespace
 
 Progress progressBar() {
-  if (isatty(STDERR_FILENO) == 0)
-    return nullptr;
-  return std::bind_front(&Bar::show, std::make_shared<Bar>());
-}
-
-Progress interruptible(Progress progress) {
-  struct sigaction action = {};
-  action.sa_handler = [](int signal) { pendingSignal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // One that is ignored, as under nohup, stays so.
-    struct sigaction before = {};
-    if (sigaction(signal, nullptr, &before) == 0 && before.sa_handler != SIG_IGN)
-      sigaction(signal, &action, nullptr);
-  }
-  return [progress = std::move(progress)](std::string_view task, int64_t done, int64_t total) {
-    if (pendingSignal != 0)
-      throw Interrupted{pendingSignal};
-    if (progress)
-      progress(task, done, total);
+  auto bar = isatty(STDERR_FILENO) != 0 ? std::make_shared<Bar>() : nullptr;
+  return [bar](std::string_view task, int64_t done, int64_t total) {
+    checkInterrupt();
+    if (bar)
+      bar->show(task, done, total);
   };
 }
 

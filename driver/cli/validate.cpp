@@ -187,7 +187,7 @@ int runValidate(const Arguments &arguments) {
                                     .task = FLAGS_task,
                                     .drawFolder = FLAGS_draw,
                                     .layers = FLAGS_layers,
-                                    .progress = interruptible(progressBar())});
+                                    .progress = progressBar()});
   for (const std::string &note : result.notes)
     std::cerr << "note: " << plain(note) << "\n";
   std::vector<Gate> gates = checkLimits(limits, result);

@@ -1,5 +1,6 @@
 #include "frontend/onnx/model.h"
 
+#include "frontend/onnx/file_checks.h"
 #include "runtime/onnx_types.h"
 #include "support/error.h"
 
@@ -18,10 +19,17 @@ OnnxModel OnnxModel::read(const Path &path) {
                 "run 'git lfs pull' where it came from");
   OnnxModel model{.folder = std::filesystem::absolute(path).parent_path(),
                   .hash = contentHash(bytes)};
-  if (!model.proto.ParseFromString(std::string_view(bytes)) || !model.proto.has_graph() ||
-      model.proto.opset_import().empty())
+  bool parsed = model.proto.ParseFromString(std::string_view(bytes));
+  if (!parsed && isNestedTooDeeply(bytes))
+    throw Error(summary, "its branches and loops are nested more than 30 deep",
+                "export it with less nesting");
+  if (!parsed || !model.proto.has_graph() || model.proto.opset_import().empty())
     throw Error(summary, "the file is cut short, or is not an ONNX model",
                 "download or export it again");
+  concerning(path.string(), [&] {
+    checkNodeCount(model.proto);
+    checkExternalData(model.proto, path);
+  });
   try {
     if (!model.proto.functions().empty())
       onnx::inliner::InlineLocalFunctions(model.proto);

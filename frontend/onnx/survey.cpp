@@ -2,6 +2,8 @@
 
 #include "dialects/diagnostics.h"
 #include "runtime/onnx_types.h"
+#include "support/limits.h"
+#include "support/text.h"
 #include "targets/program.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -62,6 +64,30 @@ Tensor shapeTensor(const onnx::NodeProto &node, DimsRef shape) {
     (bound.name() == "start" ? start : end) =
         std::clamp<int64_t>(bound.i() < 0 ? bound.i() + rank : bound.i(), 0, rank);
   return Tensor::of(shape.take_front(end).drop_front(std::min(start, end)));
+}
+
+/// A loop that can stop early often has the largest count that there is, and is left alone.
+void checkTrips(const onnx::NodeProto &loop, const Tensor &count) {
+  const onnx::GraphProto &body = loop.attribute(0).g();
+  if (!count || count.size() != 1 || body.input_size() < 2 || body.output().empty())
+    return;
+  auto passesOn = [&](const onnx::NodeProto &node) {
+    return is(node, {"Identity"}) && llvm::is_contained(node.input(), body.input(1).name()) &&
+           llvm::is_contained(node.output(), body.output(0).name());
+  };
+  bool goesOn =
+      body.output(0).name() == body.input(1).name() || llvm::any_of(body.node(), passesOn);
+  if (int64_t trips = count.toVector<int64_t>()[0]; goesOn && trips > kMostLoopTrips)
+    throw Error(std::format("it makes {}", counted(trips, "trip")),
+                std::format("the limit is {}", withCommas(kMostLoopTrips)),
+                "run that loop in your own code");
+}
+
+void checkMacs(npu::Accumulating op) {
+  if (op.getMacs() > kMostMacs)
+    throw Error(std::format("it has {}", counted(op.getMacs(), "MAC")),
+                std::format("the limit for a node is {}", withCommas(kMostMacs)),
+                "give the model smaller inputs");
 }
 
 Known constantOf(const onnx::TensorProto &tensor, const OnnxModel &model) {
@@ -126,6 +152,7 @@ void Survey::addInputs(const InputShapes &shapes) {
     known.type = input.type().tensor_type().elem_type();
     DictionaryAttr attributes = portAttributes(builder_, input.name(), known.type);
     known.runTimeShape = inputShape(input, shapes);
+    checkSize(std::format("input '{}'", input.name()), known.runTimeShape);
     unsigned index = function_.getNumArguments();
     std::ignore = function_.insertArgument(
         index, RankedTensorType::get(known.runTimeShape, builder_.getF32Type()), attributes,
@@ -223,6 +250,8 @@ void Survey::place(Step &step) {
   step.placement.place = Place::Folded;
   if (foldDirectly(node))
     return;
+  if (is(node, {"Loop"}) && !node.input(0).empty())
+    checkTrips(node, lookUp(node.input(0)).constant);
   std::vector<std::string> reads = readsOf(node);
   if (llvm::any_of(reads, [&](const std::string &name) { return lookUp(name).open; })) {
     step.placement = {nameOf(node), node.op_type(), Place::Host,
@@ -244,6 +273,9 @@ void Survey::place(Step &step) {
     return placeInRuntime(step);
   }
   auto added = llvm::make_range(last ? std::next(last->getIterator()) : body.begin(), body.end());
+  for (Operation &op : added)
+    if (auto sum = dyn_cast<npu::Accumulating>(op))
+      checkMacs(sum);
   step.heavy = llvm::any_of(added, llvm::IsaPred<npu::ConvOp, npu::MatMulOp>);
   if (!llvm::all_of(usedOutputs(node),
                     [&](const std::string &name) { return lookUp(name).isConstant(); }))
@@ -286,6 +318,8 @@ void Survey::placeInRuntime(Step &step) {
                                        : concerning(reason + ", and the host is no help",
                                                     [&] { return std::move(alone).session(); });
   std::vector<OnnxSession::Inferred> outputs = session.inferOutputs();
+  for (const OnnxSession::Inferred &output : outputs)
+    checkSize("its result", output.shape.value_or(Dims()));
   if (isKnown && llvm::all_of(outputs, [](const auto &output) { return hasDType(output.type); })) {
     for (auto [name, tensor, output] : llvm::zip(names, session.run({}, names), outputs))
       scope_[name] = {{tensor, nullptr, output.type}};

@@ -11,7 +11,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from harness import DX_COM, Project, run
+from harness import DX_COM, ROOT, Project, report, run
 
 
 @pytest.fixture(params=["npu", "host", "branch"])
@@ -52,6 +52,14 @@ def test_external_data_in_a_subfolder_is_read(external):
 @pytest.mark.parametrize("location", ["../private", "samples/../../private", "{}/private"])
 def test_external_data_above_the_model_is_refused(location, external, tmp_path):
     move_data(external, tmp_path / "private", location.format(tmp_path))
+    external.assert_refused("outside the model's folder")
+
+
+@pytest.mark.parametrize("linked", ["file", "folder"])
+def test_external_data_behind_a_link_that_leads_out_is_refused(linked, external, tmp_path):
+    data = tmp_path / "private" / "m.data"
+    move_data(external, data, "link" if linked == "file" else "link/m.data")
+    (external.folder / "link").symlink_to(data if linked == "file" else data.parent)
     external.assert_refused("outside the model's folder")
 
 
@@ -161,7 +169,6 @@ def test_a_signal_while_writing_leaves_the_earlier_files(rerun):
     assert rerun.files() == rerun.later
 
 
-@pytest.mark.parametrize("rerun", ["simulate", "profile"], indirect=True)
 def test_ctrl_c_while_writing_leaves_no_temporary_file(rerun):
     rerun.signal_at_first_write(signal.SIGINT)
     assert [name for name in contents(rerun.folder) if name.startswith(".")] == []
@@ -174,6 +181,12 @@ def test_a_failed_write_changes_nothing(rerun):
         assert result.returncode == 1
         assert f"cannot write '{rerun.folder}" in result.stderr and "too large" in result.stderr
         assert contents(rerun.folder) == rerun.earlier
+
+
+def test_a_shells_limit_on_file_size_is_an_ordinary_failure(rerun):
+    result = rerun.with_room_for(16, signal.SIG_DFL)
+    assert result.returncode == 1 and "cannot write" in result.stderr
+    assert contents(rerun.folder) == rerun.earlier
 
 
 def test_every_command_names_a_programs_unknown_version(cnn):
@@ -191,6 +204,15 @@ def test_every_command_names_a_programs_unknown_version(cnn):
         message = run(*command, status=1).stderr
         assert "m.npu" in message and "format version 99" in message
     assert not results.exists()
+
+
+@pytest.mark.parametrize("more", ["", "field_of_the_future: 1\n"])
+def test_a_tables_unknown_version_is_named(more, cnn):
+    table = cnn.folder / "m.table"
+    report("calibrate", "-m", cnn.model, "-o", table, "--calibration_data", cnn.samples)
+    table.write_text(table.read_text().replace("format_version: 1", "format_version: 99") + more)
+    for flag in ["--calibration_table", "--precisions_from"]:
+        cnn.assert_refused("m.table", "version 99", flags=[flag, table])
 
 
 HEADER = '<ir_version: 10, opset_import: ["": 19, "local": 1]>'
@@ -236,17 +258,20 @@ def grown(op, count):
     return {
         "Expand": constant("n", count) + "big = Expand(x, n)",
         "Tile": constant("n", count) + "big = Tile(x, n)",
+        "ConstantOfShape": constant("n", count) + "c = ConstantOfShape(n) big = Add(c, x)",
+        "Range": f"""a = Constant <value_float = 0.0> () b = Constant <value_float = {count}.0> ()
+            d = Constant <value_float = 1.0> () c = Range(a, b, d) big = Add(c, x)""",
     }[op] + " y = ReduceSum(big)"
 
 
-@pytest.mark.parametrize("shape", ["1,3,100000,100000", "4294967296,4294967296"])
+@pytest.mark.parametrize("shape", ["1,5000000000", "1,3,100000,100000", "4294967296,4294967296"])
 def test_a_huge_input_is_refused(shape, tmp_path):
     message = refusal(model("y = Relu(x)", f"float[{shape}] x"), tmp_path)
     assert shape.replace(",", "x") in message
 
 
-@pytest.mark.parametrize("count", [2**40])
-@pytest.mark.parametrize("op", ["Expand", "Tile"])
+@pytest.mark.parametrize("count", [5 * 10**9, 2**40])
+@pytest.mark.parametrize("op", ["Expand", "Tile", "ConstantOfShape", "Range"])
 def test_a_node_that_makes_billions_of_values_is_refused(op, count, tmp_path):
     assert op in refusal(model(grown(op, count)), tmp_path)
 
@@ -255,6 +280,43 @@ def test_a_huge_constant_without_its_data_is_refused(tmp_path):
     proto = model("y = Add(x, w)")
     proto.graph.initializer.add(name="w", data_type=1, dims=[2 * 10**9], raw_data=bytes(4))
     assert "'w'" in refusal(proto, tmp_path)
+
+
+def long_loop(start):
+    body = f"""trips = Constant <value_int = 1000000000> ()
+        one = Constant <value_floats = [1.0]> () yes = Constant <value = bool {{1}}> ()
+        last = Loop(trips, yes, {start}) <body = step (int64 i, bool go, float[1] v)
+            => (bool on, float[1] w) {{ on = Identity(go) w = Sin(v) }}>
+        y = Add(last, x)"""
+    return model(body)
+
+
+def test_a_billion_trips_on_constants_are_refused(tmp_path):
+    assert "Loop" in refusal(long_loop("one"), tmp_path)
+
+
+def test_a_billion_trips_on_an_input_are_refused_before_they_run(tmp_path):
+    onnx.save(long_loop("x"), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.ones(1))
+    files = "--input", tmp_path / "x.npy", "-o", tmp_path / "results"
+    assert "Loop" in capped("simulate", tmp_path / "m.onnx", *files)
+
+
+def test_branches_nested_too_deeply_are_refused(tmp_path):
+    proto = model("", "float[1] x, bool c")
+    graph = proto.graph
+    for level in range(40):
+        node = graph.node.add(op_type="If", input=["c"], output=[graph.output[0].name])
+        other, graph = (
+            node.attribute.add(name=name, type=onnx.AttributeProto.GRAPH).g
+            for name in ["else_branch", "then_branch"]
+        )
+        for branch, name in [(other, f"e{level}"), (graph, f"t{level}")]:
+            branch.name = name
+            branch.output.append(onnx.helper.make_tensor_value_info(name, 1, [1]))
+        other.node.add(op_type="Neg", input=["x"], output=[other.name])
+    graph.node.add(op_type="Relu", input=["x"], output=[graph.name])
+    assert re.search("nest|deep", refusal(proto, tmp_path))
 
 
 def calls(levels, body):
@@ -270,3 +332,34 @@ def test_a_function_that_calls_itself_is_refused(tmp_path):
 
 def test_functions_that_call_too_deeply_are_refused(tmp_path):
     assert "depth" in refusal(calls(9000, "b = {0}(a)"), tmp_path)
+
+
+@pytest.mark.parametrize("levels", [20, 40])
+def test_a_million_nodes_or_more_are_refused(levels, tmp_path):
+    message = refusal(calls(levels, "t = {0}(a) b = {0}(t)"), tmp_path)
+    assert "nodes" in message
+
+
+def test_a_layer_of_too_many_products_is_refused(tmp_path):
+    # Operands of 256 MB and 1 MB, for 1.5 * 10**13 products.
+    body = constant("n", 1, 1, 8192, 8192) + constant("k", 1, 1, 512, 512)
+    body += "a = Expand(x, n) w = ConstantOfShape <value = float[1] {1}> (k) y = Conv(a, w)"
+    message = refusal(model(body), tmp_path, "--target", "tiny")
+    assert "Conv" in message
+
+
+@pytest.mark.parametrize("key", ["inputs", "model_name"])
+@pytest.mark.parametrize("brackets", [("[", "]"), ('{"a":', "}")], ids=["lists", "objects"])
+def test_a_config_nested_too_deeply_is_refused(key, brackets, tmp_path):
+    config, depth = tmp_path / "c.json", 200_000
+    config.write_text(f'{{"{key}": {brackets[0] * depth} 1 {brackets[1] * depth}}}')
+    assert "c.json" in refusal(model("y = Relu(x)"), tmp_path, "-c", config)
+
+
+def test_a_product_cut_into_millions_of_tiles_is_refused(tmp_path):
+    text = (ROOT / "targets/tiny/target.textproto").read_text()
+    (target := tmp_path / "small.textproto").write_text(
+        re.sub(r"sram_bytes: \w+", "sram_bytes: 4096", text)
+    )
+    proto = model("y = MatMul(a, b)", "float[3072,3072] a, float[3072,3072] b")
+    assert "MatMul" in refusal(proto, tmp_path, "--target", target, "--precision", "int8")

@@ -56,6 +56,11 @@ def test_an_untidy_config_gives_the_same_program(cnn):
     assert programs[0] == programs[1]
 
 
+def test_a_key_given_twice_is_named(classifier, tmp_path):
+    (config := tmp_path / "c.json").write_text('{"calibration_num": 1, "calibration_num": 3}')
+    assert "calibration_num" in run("inspect", classifier.model, "-c", config, status=1).stderr
+
+
 def top1(project, labels, samples=None):
     flags = "--input", samples or project.samples, "--labels", labels
     return report("validate", project.program, "-m", project.model, *flags)["top1_int8"]
@@ -77,6 +82,7 @@ def label_lines(pattern, names=("0.npz", "1.npz", "2.npz", "3.npz")):
         ('"file","class"\n', '"{}","{}"', "utf-8"),
         ("file\tclass\n", "{}\t{}", "utf-16"),
         ("0,1\n", "{},{}", "utf-8"),
+        ("", "samples\\{},{}", "utf-8"),
     ],
 )
 def test_labels_in_text(header, pattern, encoding, classifier, tmp_path):
@@ -206,10 +212,20 @@ def test_results_that_would_still_share_a_name_are_refused(classifier, tmp_path)
     assert not (tmp_path / "results").exists()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_target_as_windows_saves_it(encoding, tmp_path):
     [text] = re.findall(r"```textproto\n(.*?)```", (ROOT / "docs/npu.md").read_text(), re.DOTALL)
     (path := tmp_path / "mine.textproto").write_text(text)
     expected = run("inspect", path).stdout
     path.write_text("# Größer\n" + text.replace("\n", "\t# a note\n"), encoding, newline="\r\n")
     assert run("inspect", path).stdout == expected
+
+
+def test_a_table_in_utf16(cnn):
+    cnn.compile()
+    expected, table = cnn.program.read_bytes(), cnn.folder / "m.table"
+    run("calibrate", "-m", cnn.model, "--calibration_data", cnn.samples, "-o", table)
+    table.write_text(table.read_text(), "utf-16", newline="\r\n")
+    cnn.program.unlink()
+    run(*cnn.compiling("--calibration_table", table))
+    assert cnn.program.read_bytes() == expected

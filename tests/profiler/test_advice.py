@@ -160,8 +160,8 @@ def test_more_lanes_help_where_runs_are_long(g, tmp_path):
 
 
 def test_transposes_get_a_remedy_of_their_own(g, tmp_path):
-    x = g.Transpose(g.conv(g.input(1, 64, 64, 64), 64, 64, 3, 3, **SAME), perm=[0, 3, 2, 1])
-    g.GlobalMaxPool(g.Transpose(g.conv(x, 64, 64, 1, 1), perm=[0, 2, 1, 3]))
+    x = g.Transpose(g.conv(g.input(1, 64, 64, 64), 64, 64, 1, 1), perm=[0, 3, 2, 1])
+    g.conv(x, 1, 64, 1, 1)
     finding = Profiled(g, tmp_path).findings("--what_if")["vector_bound"]
     assert "Transpose" in finding["remedy"]
     assert finding["trials"] == []

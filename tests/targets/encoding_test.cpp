@@ -1,3 +1,4 @@
+#include "support/limits.h"
 #include "tests/targets/commands.h"
 
 namespace dx {
@@ -97,6 +98,15 @@ TEST(Encoding, RefusesCommandsThatBreakRules) {
   EXPECT_ERROR(check(matrixOp(Opcode::Dense, words, sram(0, {8, 1, 1, 8}), bytes)),
                "a type that the engine does not take");
   EXPECT_ERROR(check(matrixOp(Opcode::Dense, bytes, sram(0, {8, 1, 1, 9}), bytes)), "groups");
+}
+
+TEST(Encoding, TooManyCommandsAreRefusedUndecoded) {
+  proto::Program program = encode("tiny", {nop(Engine::Vector)});
+  auto &words = *program.mutable_streams(0)->mutable_words();
+  std::array start = {words[words.size() - 2], words[words.size() - 1]};
+  for (int64_t count = 0; count < kMostCommands; ++count)
+    words.Add(start.begin(), start.end());
+  EXPECT_ERROR(decode(program), "10,000,001 commands");
 }
 
 } // namespace
