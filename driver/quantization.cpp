@@ -6,6 +6,8 @@
 #include "quant/sensitivity.h"
 #include "support/error.h"
 
+#include <malloc.h>
+
 using namespace mlir;
 
 namespace dx {
@@ -152,6 +154,8 @@ void Quantization::calibrate() {
 }
 
 void Quantization::measureSensitivity(Pipeline &pipeline) const {
+  // This is the peak of memory, and each thread would take its own beside what others have freed.
+  malloc_trim(0);
   pipeline.run(createMeasureSensitivity(
       FewSamples(*samples_, kSamplesForSensitivity.at(options_.optLevel)), options_.progress));
 }

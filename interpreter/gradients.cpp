@@ -1,6 +1,7 @@
 #include "interpreter/gradients.h"
 
 #include "dialects/npu/annotations.h"
+#include "dialects/npu/builder.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -8,23 +9,45 @@ using namespace mlir;
 
 namespace dx {
 
+/// Sums that only pass through a linear stage have no part in any gradient.
+static bool isNeededLater(Value value) {
+  auto stage = npu::isAccumulator(value) && value.hasOneUse()
+                   ? dyn_cast<npu::PointwiseOp>(*value.user_begin())
+                   : nullptr;
+  return !stage || !npu::Stage::of(stage).function.isIdentity();
+}
+
 Gradients::Gradients(func::FuncOp function) : interpreter_(function) {
   for (Value value : npu::valuesOf(function)) {
     auto op = value.getDefiningOp<npu::Differentiable>();
     if (!value.getDefiningOp<npu::ConstantOp>())
       steps_.emplace_back(value, op ? op.differentiate() : nullptr);
+    if (!isNeededLater(value))
+      blanks_[value] = Tensor::filled(DType::F32, {}, 0).broadcast(npu::shapeOf(value));
   }
 }
 
-void Gradients::run(ArrayRef<Tensor> inputs, Visitor visit) const {
-  DenseMap<Value, Tensor> values;
+DenseMap<Value, Tensor> Gradients::forwards(ArrayRef<Tensor> inputs) const {
+  DenseMap<Value, Tensor> values = blanks_;
   Interpreter::Workspace workspace;
-  interpreter_.run(inputs, workspace,
-                   [&](Value value, const Tensor &tensor) { values[value] = tensor.clone(); });
+  interpreter_.run(inputs, workspace, [&](Value value, const Tensor &tensor) {
+    auto op = value.getDefiningOp<npu::ViewOp>();
+    Tensor source = op ? values.lookup(op->getOperand(0)) : Tensor();
+    if (auto view = source ? op.view(source.layout()) : std::nullopt)
+      values[value] = source.view(view->first, view->second);
+    else if (!values.contains(value))
+      values[value] = tensor.clone();
+  });
+  return values;
+}
+
+void Gradients::run(ArrayRef<Tensor> inputs, Visitor visit) const {
+  DenseMap<Value, Tensor> values = forwards(inputs);
 
   DenseMap<Value, Tensor> gradients;
   auto valueOf = [&](Value value) {
-    return values.contains(value) ? values.at(value) : npu::constantOf(value);
+    Tensor tensor = values.contains(value) ? values.at(value) : npu::constantOf(value);
+    return blanks_.contains(value) ? tensor : tensor.dense();
   };
   auto gradientOf = [&](Value value) {
     Tensor &gradient = gradients[value];
@@ -34,9 +57,10 @@ void Gradients::run(ArrayRef<Tensor> inputs, Visitor visit) const {
   };
   for (const auto &[value, backward] : llvm::reverse(steps_)) {
     Tensor gradient = gradientOf(value);
-    visit(value, values.at(value), gradient);
+    Tensor own = valueOf(value);
+    visit(value, own, gradient);
     if (Operation *op = value.getDefiningOp(); backward)
-      backward(llvm::map_to_vector(op->getOperands(), valueOf), values.at(value), gradient,
+      backward(llvm::map_to_vector(op->getOperands(), valueOf), own, gradient,
                llvm::map_to_vector(op->getOperands(), gradientOf));
     values.erase(value);
     gradients.erase(value);

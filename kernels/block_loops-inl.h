@@ -291,10 +291,9 @@ HWY_INLINE Vector<T> lookUp(Vector<T> input, const int16_t *table) {
   const hn::Rebind<int32_t, Tag<T>> d;
   auto x = narrow<int32_t, T>(input);
   auto fraction = hn::And(x, hn::Set(d, (1 << kTableFractionBits) - 1));
-  auto knot = hn::ShiftRight<kTableFractionBits>(x);
+  auto knot = hn::Add(hn::ShiftRight<kTableFractionBits>(x), hn::Set(d, kTableKnots / 2));
   // One word holds a knot and the next.
-  auto both = hn::GatherOffset(d, reinterpret_cast<const int32_t *>(table + kTableKnots / 2),
-                               hn::Add(knot, knot));
+  auto both = hn::GatherOffset(d, reinterpret_cast<const int32_t *>(table), hn::Add(knot, knot));
   auto shares =
       hn::Or(hn::ShiftLeft<16>(fraction), hn::Sub(hn::Set(d, 1 << kTableFractionBits), fraction));
   const hn::Repartition<int16_t, decltype(d)> pairs;

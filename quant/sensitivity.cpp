@@ -76,10 +76,13 @@ struct Sums {
     Eigen::ArrayXf perNoise = 12 * (255 / widthsOf(value).cast<float>().max(1e-15F)).square();
     Eigen::ArrayXf all = Eigen::ArrayXf::Zero(channels);
     Eigen::ArrayXf exposed = all;
+    bool isStored = choosesEncoding(value);
     for (int64_t first = 0; first < values.size(); first += channels) {
       auto squares = arrayOf(gradient).segment(first, channels).square();
       all += squares;
-      exposed += squares * (arrayOf(values).segment(first, channels).square() * perNoise).min(1.0F);
+      if (isStored)
+        exposed +=
+            squares * (arrayOf(values).segment(first, channels).square() * perNoise).min(1.0F);
     }
     return {all.isFinite().select(all, 0).cast<double>(),
             exposed.isFinite().select(exposed, 0).cast<double>()};

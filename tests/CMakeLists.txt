@@ -9,7 +9,7 @@ function(dx_test name)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-foreach(folder support kernels targets runtime simulator profiler codegen driver)
+foreach(folder support kernels targets runtime simulator profiler codegen driver fuzz)
   add_subdirectory(${folder})
 endforeach()
 

@@ -3,6 +3,7 @@ channels: [conda-forge]
 dependencies:
   - clang-tools=21.1.8
   - clang-21=21.1.8
+  - compiler-rt=21.1.8
   - llvm-openmp=21.1.8
   - lit
   - python=3.11

@@ -3,6 +3,7 @@
 import gzip
 import json
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import pytest
 from harness import report
@@ -63,7 +64,7 @@ def arrows(events):
     assert not open_flows
     for own in tracks.values():
         spans = sorted(map(span, own))
-        assert all(a[1] <= b[0] for a, b in zip(spans, spans[1:], strict=False))
+        assert all(a[1] <= b[0] for a, b in pairwise(spans))
     return found
 
 
