@@ -4,17 +4,28 @@
 #include "dialects/npu/builder.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
 namespace dx {
+
+/// Such an op finds by its result which operand it took.
+static bool picksAnExtreme(Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<npu::BinaryOp, npu::PoolOp, npu::ReduceOp>([](auto own) {
+        return own.getCombine() == Combine::Min || own.getCombine() == Combine::Max;
+      })
+      .Default(false);
+}
 
 /// Sums that only pass through a linear stage have no part in any gradient.
 static bool isNeededLater(Value value) {
   auto stage = npu::isAccumulator(value) && value.hasOneUse()
                    ? dyn_cast<npu::PointwiseOp>(*value.user_begin())
                    : nullptr;
-  return !stage || !npu::Stage::of(stage).function.isIdentity();
+  return !stage || picksAnExtreme(value.getDefiningOp()) ||
+         !npu::Stage::of(stage).function.isIdentity();
 }
 
 Gradients::Gradients(func::FuncOp function) : interpreter_(function) {

@@ -2,6 +2,11 @@
 
 const NAMES_IN_FINDING = 3;
 
+// So that no line breaks inside a flag.
+function withFlags(text) {
+  return text.split(/(--\w+)/).map((part, index) => (index % 2 ? element("code", part) : part));
+}
+
 function gainText(gain) {
   if (Math.abs(gain) < 0.0005) return element("strong", "no change");
   const [kind, word] = gain > 0 ? ["gain", "fewer"] : ["loss", "more"];
@@ -12,7 +17,7 @@ function trialNote({change, gain, frames, cycles}) {
   const later = frames === profile.frames ? ""
     : ` a frame, but results come after ${brief(cycles)} cycles, ${frames} at a time,`;
   return element("div.trial", "Measured: ", gainText(gain),
-    element("small", `${later} with ${change}`));
+    element("small", withFlags(`${later} with ${change}`)));
 }
 
 function stake({cycles, trials}) {
@@ -39,7 +44,7 @@ function findingCard(finding, index) {
   const story = element("div",
     element("h3", `${index + 1}. ${finding.title}`),
     element("p.hint", finding.evidence),
-    element("p", element("strong", "What to do: "), finding.remedy),
+    element("p", element("strong", "What to do: "), withFlags(finding.remedy)),
     finding.layers.length > 0 && element("div.toolbar", findingNames(finding)));
   return element("article.finding", story, stake(finding));
 }

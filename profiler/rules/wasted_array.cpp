@@ -44,17 +44,17 @@ std::optional<Finding> wastedArray(const Profile &profile) {
   if (!stake.matters())
     return std::nullopt;
   const LayerProfile *worst = stake.layers.front();
-  return stake.of({.rule = "wasted_array",
-                   .title = "Thin layers leave much of the matrix engine unused",
-                   .evidence = std::format(
-                       "The first of these layers uses {} of the {} x {} array while it runs: {}.",
+  return stake.of(
+      {.rule = "wasted_array",
+       .title = "Thin layers leave much of the matrix engine unused",
+       .evidence =
+           std::format("The first of these layers uses {} of the {} x {} array while it runs: {}.",
                        percentText(fillOf(*worst)), target.matrix_inputs(), target.matrix_outputs(),
                        causeOf(profile, *worst)),
-                   .remedy = std::format(
-                       "Do this work in fewer, wider layers, or on fewer pixels. Only widening a "
-                       "layer saves nothing. The array is full at multiples of {0} input and {1} "
-                       "output channels, with {0} pixels or more for each core.",
-                       target.matrix_inputs(), target.matrix_outputs())});
+       .remedy = std::format("Do this work in fewer, wider layers, or on fewer pixels. Widening "
+                             "alone saves no cycles. The array is full at multiples of {0} input "
+                             "and {1} output channels, with {0} pixels or more for each core.",
+                             target.matrix_inputs(), target.matrix_outputs())});
 }
 
 } // namespace dx::rules
