@@ -2,6 +2,8 @@
 channels: [conda-forge]
 dependencies:
   - gxx_linux-64=14
+  # The oldest glibc that the binaries, and so the wheel, run on.
+  - sysroot_linux-64=2.28
   - cmake=4
   - ninja
   - ccache
@@ -27,7 +29,7 @@ dependencies:
   - libzip
   - nlohmann_json
   - indicators
-  # For plotly.min.js, which goes into the profiler's report. Building runs no Python: this version
-  # only makes the download the same as that of the tests.
+  # For plotly.min.js, which goes into the profiler's report.
   - plotly=7
   - python=3.11
+  - nanobind=2

@@ -60,7 +60,7 @@ class Runner:
 def commands(model: Path, source: Words, samples: Path, out: Path) -> dict[str, Words]:
     """In an order in which each finds its files."""
     program = out / f"{model.stem}.npu"
-    given: Words = ["-m", model, *source]
+    given: Words = ["-m", model, *source, "--no_cache"]
     return {
         "compile --opt_level 0": ["compile", *given, "-o", out / "quick", "--opt_level", "0"],
         "compile": ["compile", *given, "-o", out],

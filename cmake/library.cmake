@@ -1,20 +1,30 @@
 add_library(dx_options INTERFACE)
-target_compile_options(dx_options INTERFACE
-  -Wall -Wextra -Werror -Wno-missing-field-initializers
+set(warnings -Wall -Wextra -Werror -Wno-missing-field-initializers
   # GCC sees overflows in LLVM's SmallVector that are not there.
-  "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>"
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>")
+target_compile_options(dx_options INTERFACE "$<BUILD_INTERFACE:${warnings}>"
   -ffp-contract=off  # fused multiply-adds would make results depend on the CPU
   -ffunction-sections -fdata-sections)
+target_compile_features(dx_options INTERFACE cxx_std_20)
 target_link_options(dx_options INTERFACE LINKER:--gc-sections LINKER:--as-needed)
-target_include_directories(dx_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(dx_options INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 # Generated code is not ours to warn about.
-target_include_directories(dx_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR} ${LLVM_INCLUDE_DIRS})
+target_include_directories(dx_options SYSTEM INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}> ${LLVM_INCLUDE_DIRS})
+
+# Makes dx_<name> a part of the installed package, as dx_com::<name>.
+function(dx_export name)
+  set_target_properties(dx_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS dx_${name} EXPORT dx_com INCLUDES DESTINATION include/dx_com)
+endfunction()
+dx_export(options)
 
 # dx_library(<name> SOURCES ... USES ... PRIVATE ...): the library dx_<name> of one folder.
 function(dx_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES;PRIVATE" ${ARGN})
   add_library(dx_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(dx_${name} PUBLIC dx_options ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  dx_export(${name})
 endfunction()
 
 # dx_tablegen(<name> <file.td> <output> <flags>...): generates a file that dx_<name> includes.
@@ -40,6 +50,7 @@ function(dx_protos name)
       DEPENDS ${protos})
   endforeach()
   add_library(dx_${name} STATIC ${sources})
-  target_include_directories(dx_${name} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  target_include_directories(dx_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}>)
   target_link_libraries(dx_${name} PUBLIC protobuf::libprotobuf)
+  dx_export(${name})
 endfunction()

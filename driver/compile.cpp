@@ -33,26 +33,24 @@ std::string qdqModelOf(Quantization &quantization, const Source &source) {
                    source.declarations());
 }
 
-/// Fills `result`, but for its paths, and adds the files.
-void build(Source &source, const CompileOptions &options, CompileResult &result,
-           FileWriter &files) {
-  Quantization quantization(source, options, result, Quantization::Goal::Program);
-  Pipeline &pipeline = quantization.integer();
-  if (options.exportQdq)
-    files.add(result.qdq, qdqModelOf(quantization, source));
-  std::string module = pipeline.bytecode();
-  auto [macs, wideMacs] = countMacs(pipeline.function());
-
-  proto::Program program = generate(pipeline, quantization.backEnd());
+/// The program, with what it says of its model.
+proto::Program programOf(Quantization &quantization, const Source &source,
+                         const CompileOptions &options) {
+  auto [macs, wideMacs] = countMacs(quantization.integer().function());
+  proto::Program program = generate(quantization.integer(), quantization.backEnd());
   program.set_preprocessing(source.preprocessing());
   program.set_macs(macs);
   program.set_int16_macs(wideMacs);
-  program.set_module_hash(contentHash(module));
   program.set_model_hash(source.modelHash());
-  program.set_random_calibration(result.randomCalibration);
   program.set_greedy_schedule(quantization.backEnd().greedy);
   program.set_aggressive_partitioning(options.aggressivePartitioning);
   program.set_ppu(source.ppu() != nullptr);
+  return program;
+}
+
+/// Adds the files, and the program's figures to `result`.
+void deliver(const CompileCache::Build &build, const proto::Program &program,
+             const CompileOptions &options, CompileResult &result, FileWriter &files) {
   if (options.portable && !program.host().empty())
     options.note("the host's nodes run in ONNX Runtime, whose results may depend on the CPU");
   result.performance = Performance::of(program, timeProgram(program, decode(program)));
@@ -60,8 +58,56 @@ void build(Source &source, const CompileOptions &options, CompileResult &result,
     result.report = options.outputFolder / kReportName;
     files.add(result.report, reportPageOf(result.program, program));
   }
-  files.add(result.module, module);
-  files.add(result.program, serializeProgram(program));
+  if (options.exportQdq)
+    files.add(result.qdq, build.qdq);
+  files.add(result.module, build.module);
+  files.add(result.program, build.program);
+}
+
+/// The same options, which also keep what the user is told.
+CompileOptions recording(CompileOptions options, CompileCache::Build &build) {
+  for (auto *tell : {&options.note, &options.warn})
+    *tell = [&build, told = *tell, isWarning = tell == &options.warn](const std::string &text) {
+      build.messages.emplace_back(text, isWarning);
+      told(text);
+    };
+  return options;
+}
+
+void buildAfresh(Source &source, const CompileOptions &given, const CompileCache &cache,
+                 CompileResult &result, FileWriter &files) {
+  CompileCache::Build build;
+  CompileOptions options = recording(given, build);
+  std::string qdq;
+  std::string module;
+  proto::Program program;
+  {
+    // Its weights are freed before the program's are copied.
+    Quantization quantization(source, options, cache, result, Quantization::Goal::Program);
+    qdq = options.exportQdq ? qdqModelOf(quantization, source) : "";
+    module = quantization.integer().bytecode();
+    program = programOf(quantization, source, options);
+  }
+  program.set_module_hash(contentHash(module));
+  program.set_random_calibration(result.randomCalibration);
+  std::string bytes = serializeProgram(program);
+  build = {build.messages, bytes, module, qdq};
+  deliver(build, program, given, result, files);
+  cache.keepBuild(build, result);
+}
+
+/// Fills `result`, but for its paths, and adds the files.
+void build(Source &source, const CompileOptions &options, CompileResult &result,
+           FileWriter &files) {
+  CompileCache cache(source, options);
+  std::optional<CompileCache::Build> found = cache.findBuild(result);
+  proto::Program program;
+  if (!found || !program.ParseFromString(found->program))
+    return buildAfresh(source, options, cache, result, files);
+  result.fromCache = "program";
+  for (const auto &[text, isWarning] : found->messages)
+    (isWarning ? options.warn : options.note)(text);
+  deliver(*found, program, options, result, files);
 }
 
 using Body = function_ref<void(Source &, const CompileOptions &, FileWriter &)>;
@@ -111,7 +157,9 @@ CompileResult calibrate(const CompileOptions &options, const Path &table) {
   CalibrationTable::checkPlace(table);
   CompileResult result;
   withReproducer(options, [&](Source &source, const CompileOptions &given, FileWriter &files) {
-    Quantization(source, given, result, Quantization::Goal::Table).table().addTo(files, table);
+    CompileCache cache(source, given);
+    Quantization quantization(source, given, cache, result, Quantization::Goal::Table);
+    quantization.table().addTo(files, table);
   });
   return result;
 }

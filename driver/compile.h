@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/agreement.h"
+#include "driver/cache.h"
 #include "driver/config.h"
 #include "driver/recipe.h"
 #include "driver/simulate.h"
@@ -43,6 +44,8 @@ struct CompileOptions {
   Optimize optimize = Optimize::Latency;
   /// Also writes the profiler's report.html.
   bool exportHtml = false;
+  /// For whole results, and for what the samples tell. By default there is none.
+  Cache cache;
   /// As Pipeline::keepReproducers. A compilation that meets an internal fault starts again with it.
   bool keepsReproducers = false;
 };
@@ -66,6 +69,8 @@ struct CompileResult {
   Performance performance;
   /// Empty unless it was asked for.
   Path report;
+  /// "program", "statistics" or empty.
+  std::string fromCache;
 };
 
 /// Writes the program, its integer module and any preset's config: all whole, or none.

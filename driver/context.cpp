@@ -6,6 +6,8 @@
 #include "interpreter/gradients.h"
 #include "quant/passes.h"
 
+#include "mlir/Transforms/Passes.h"
+
 using namespace mlir;
 
 namespace dx {
@@ -24,6 +26,8 @@ void registerPasses() {
   registerFrontendPasses();
   registerQuantPasses();
   registerCodegenPasses();
+  registerCSEPass();
+  registerCanonicalizerPass();
 }
 
 Context::Context() : MLIRContext(makeRegistry(), Threading::DISABLED) {

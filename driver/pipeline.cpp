@@ -59,6 +59,8 @@ void Pipeline::runChecked(std::unique_ptr<Pass> pass) {
   if (failed(verify(*module_)))
     concerning(std::string(kInternalFault), [&] { shared_->context.check(failure()); });
   dump(name);
+  if (shared_->progress)
+    shared_->progress(name, 1, 1);
 }
 
 /// Only this user can read the file, as it holds the model's weights.

@@ -28,6 +28,8 @@ public:
   /// From now on, a pass with an internal fault leaves its input in a file, and its error says how
   /// to repeat it. That slows every pass, also those of copies.
   void keepReproducers() { shared_->keepsReproducers = true; }
+  /// From now on `progress` is told of each finished pass, also of copies, and may throw.
+  void reportTo(Progress progress) { shared_->progress = std::move(progress); }
   /// From the imported function to one with whole output stages, which computes the same.
   void runFloatPasses(const std::optional<PixelScale> &pixels = std::nullopt,
                       bool foldsMovement = true);
@@ -42,6 +44,7 @@ private:
     Context context;
     std::vector<mlir::Operation *> modules;
     bool keepsReproducers = false;
+    Progress progress;
   };
 
   void runChecked(std::unique_ptr<mlir::Pass> pass);

@@ -98,6 +98,8 @@ ProfileResult profile(const ProfileOptions &options) {
   result.profile = jsonOf(options.program.filename(), profile, advice);
   if (!options.outputFolder.empty())
     writeFiles(options, profile, result);
+  if (options.keepsPage)
+    result.page = reportPage(result.profile, run, countersOf(run));
   return result;
 }
 

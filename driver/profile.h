@@ -23,6 +23,8 @@ struct ProfileOptions {
   std::vector<std::pair<std::string, std::vector<std::string>>> regions;
   TraceOptions trace;
   Progress progress;
+  /// Gives the report in the result.
+  bool keepsPage = false;
 };
 
 struct ProfileResult {
@@ -32,6 +34,8 @@ struct ProfileResult {
   std::vector<Path> files;
   /// What the user should know to read the figures.
   std::vector<std::string> notes;
+  /// As report.html, if it was asked for.
+  std::string page;
 };
 
 /// Writes the trace, the profile and the report: all whole, or none.

@@ -33,12 +33,14 @@ static Recipe recipeFor(const CompileOptions &options) {
   return recipe;
 }
 
-Quantization::Quantization(Source &source, const CompileOptions &options, CompileResult &result,
-                           Goal goal)
-    : source_(source), options_(options), result_(result), recipe_(recipeFor(options)),
+Quantization::Quantization(Source &source, const CompileOptions &options,
+                           const CompileCache &earlier, CompileResult &result, Goal goal)
+    : source_(source), options_(options), earlier_(earlier), result_(result),
+      recipe_(recipeFor(options)),
       backEnd_{options.target, options.optimize == Optimize::Throughput, options.optLevel == 0},
       real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
             options.dumpFolder) {
+  real_.reportTo(options.progress);
   if (options.keepsReproducers)
     real_.keepReproducers();
   if (goal == Goal::Table || !options.table.empty())
@@ -133,24 +135,37 @@ void Quantization::calibrate() {
   result_.samples = samples_->size();
   result_.randomCalibration = options_.randomCalibration;
   result_.method = options_.config.method.value_or("minmax");
-  OutputSink sink;
   // A filter's records have no places to compare.
   if (!options_.randomCalibration && !source_.ppu())
-    sink = std::bind_front(&SelfCheck::expect,
-                           &check_.emplace(*samples_, kSamplesForCheck.at(options_.optLevel)));
+    check_.emplace(*samples_, kSamplesForCheck.at(options_.optLevel));
+  if (auto warnings = earlier_.findStatistics(real_.function())) {
+    result_.fromCache = "statistics";
+    llvm::for_each(*warnings, options_.warn);
+    if (check_)
+      check_->expectAs(real_.function());
+  } else {
+    measure();
+  }
+  if (promotes_)
+    result_.plainCycles = MixedPrecision(real_, recipe_, backEnd_, cache_).promoteWithinBudget();
+}
+
+/// All that runs the float function on the samples.
+void Quantization::measure() {
   real_.run(createCalibrate({.method = result_.method,
                              .moments = true,
                              .refine = recipe_.uses(Method::Ranges),
                              .channels = recipe_.uses(Method::Channels),
                              .correlations = recipe_.uses(Method::Rounding)},
-                            *samples_, options_.progress, sink));
-  for (const std::string &warning : real_.takeWarnings())
-    if (!options_.randomCalibration)
-      options_.warn(warning);
+                            *samples_, options_.progress,
+                            check_ ? std::bind_front(&SelfCheck::expect, &*check_) : OutputSink()));
+  std::vector<std::string> warnings = real_.takeWarnings();
+  if (options_.randomCalibration)
+    warnings.clear();
+  llvm::for_each(warnings, options_.warn);
   if (promotes_ || (recipe_.uses(Method::Channels) && !options_.randomCalibration))
     measureSensitivity(real_);
-  if (promotes_)
-    result_.plainCycles = MixedPrecision(real_, recipe_, backEnd_, cache_).promoteWithinBudget();
+  earlier_.keepStatistics(real_.function(), warnings);
 }
 
 void Quantization::measureSensitivity(Pipeline &pipeline) const {

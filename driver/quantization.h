@@ -1,7 +1,7 @@
 #pragma once
 
+#include "driver/compile_cache.h"
 #include "driver/self_check.h"
-#include "driver/source.h"
 #include "driver/stages.h"
 #include "quant/calibration_table.h"
 #include "quant/noise.h"
@@ -14,7 +14,8 @@ public:
   enum class Goal : uint8_t { Program, Table };
 
   /// The arguments must outlive it.
-  Quantization(Source &source, const CompileOptions &options, CompileResult &result, Goal goal);
+  Quantization(Source &source, const CompileOptions &options, const CompileCache &earlier,
+               CompileResult &result, Goal goal);
 
   Pipeline &integer() { return *quantized_.integer; }
   /// For an export: the float function that it was made from, with its final ranges and biases.
@@ -29,6 +30,7 @@ private:
   void runFloatPasses();
   void choosePrecisionsFirst();
   void calibrate();
+  void measure();
   void measureSensitivity(Pipeline &pipeline) const;
   void makeInteger();
   void check(const SelfCheck &check);
@@ -37,6 +39,7 @@ private:
 
   Source &source_;
   const CompileOptions &options_;
+  const CompileCache &earlier_;
   CompileResult &result_;
   Recipe recipe_;
   NpuToAtomOptions backEnd_;

@@ -29,6 +29,8 @@ void SelfCheck::expect(int64_t sample, ArrayRef<Tensor> outputs) {
     expected_.emplace_back(outputs);
 }
 
+void SelfCheck::expectAs(func::FuncOp real) { expected_ = outputsOn(real, samples_); }
+
 std::vector<OutputAgreement> SelfCheck::of(func::FuncOp integer) const {
   std::vector<std::vector<Tensor>> actual = outputsOn(integer, samples_);
   std::vector<OutputAgreement> outputs;

@@ -31,6 +31,8 @@ public:
   int64_t size() const { return samples_.size(); }
   /// Must be given the float outputs of all the samples, in order.
   void expect(int64_t sample, llvm::ArrayRef<Tensor> outputs);
+  /// Computes them instead.
+  void expectAs(mlir::func::FuncOp real);
 
   /// Only the outputs that are reals of a fixed shape, since SQNR says nothing of an index.
   std::vector<OutputAgreement> of(mlir::func::FuncOp integer) const;

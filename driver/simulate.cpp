@@ -3,7 +3,6 @@
 #include "driver/pipeline.h"
 
 #include "interpreter/interpreter.h"
-#include "runtime/detections.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "targets/program.h"
@@ -11,26 +10,6 @@
 #include <set>
 
 namespace dx {
-
-std::unique_ptr<Simulator> loadSimulator(const Path &program) {
-  proto::Program contents = readProgram(program);
-  return concerning(program.string(),
-                    [&] { return std::make_unique<Simulator>(std::move(contents)); });
-}
-
-SampleFiles samplesFor(const proto::Program &program, const Path &path, const Path &excluded) {
-  return {{.path = path, .preprocessing = program.preprocessing(), .excluded = excluded},
-          program.inputs()};
-}
-
-Batch Batch::load(const SampleFiles &samples, int64_t index, int64_t frames) {
-  Batch batch{.first = index * frames};
-  for (int64_t sample : llvm::seq(batch.first, std::min(batch.first + frames, samples.size()))) {
-    batch.names.push_back(samples.name(sample));
-    batch.inputs.push_back(samples.load(sample));
-  }
-  return batch;
-}
 
 /// Each file's results go under its stem, or under its whole name if another file has that stem.
 static std::vector<Path> resultPaths(const SampleFiles &samples, const Path &folder) {
@@ -55,27 +34,6 @@ static std::vector<Path> resultPaths(const SampleFiles &samples, const Path &fol
     paths.push_back(folder / name);
   }
   return paths;
-}
-
-/// The outputs of a file's samples, joined along their first axes. Those whose shapes depend on the
-/// data cannot be, and go under `name/sample`.
-static std::string encodeResults(const Ports &ports, llvm::ArrayRef<std::vector<Tensor>> samples) {
-  std::vector<NamedTensor> results;
-  std::set<std::string> seen;
-  for (auto [index, port] : llvm::enumerate(ports)) {
-    if (!seen.insert(port.name()).second)
-      continue;
-    std::vector<Tensor> parts;
-    for (const std::vector<Tensor> &outputs : samples)
-      parts.push_back(samples.size() > 1 && outputs[index].rank() == 0 ? outputs[index].reshape({1})
-                                                                       : outputs[index]);
-    if (parts.size() > 1 && hasOpenShape(port))
-      for (auto [sample, outputs] : llvm::enumerate(samples))
-        results.push_back({std::format("{}/{}", port.name(), sample), outputs[index]});
-    else
-      results.push_back({port.name(), parts.size() == 1 ? parts[0] : concatenate(parts, 0)});
-  }
-  return encodeNpz(results);
 }
 
 /// Has `run(batch, worker)` give the outputs of each batch's samples, and writes them.
@@ -104,7 +62,8 @@ runSamples(const SimulateOptions &options, const SampleFiles &samples, const Por
     if (++pending[index].done < file.count)
       return;
     lock.unlock();
-    writer.add(paths[index], encodeResults(ports, std::exchange(pending[index].outputs, {})));
+    writer.add(paths[index],
+               encodeNpz(joinResults(ports, std::exchange(pending[index].outputs, {}))));
   };
   parallelFor(ceilDiv(samples.size(), frames), [&](int64_t index, int worker) {
     Batch batch = Batch::load(samples, index, frames);
@@ -117,16 +76,12 @@ runSamples(const SimulateOptions &options, const SampleFiles &samples, const Por
 }
 
 SimulateResult simulate(const SimulateOptions &options) {
-  std::unique_ptr<Simulator> simulator = loadSimulator(options.program);
-  const proto::Program &program = simulator->program();
-  std::vector<Memory> memories;
-  std::generate_n(std::back_inserter(memories), threadCount(), [&] { return Memory(program); });
+  Runner runner(options.program);
+  Performance performance = runner.performance();
   SimulateResult result =
-      runSamples(options, samplesFor(program, options.input, options.outputFolder),
-                 resultPorts(program), framesOf(program), [&](const Batch &batch, int worker) {
-                   return simulator->runFrames(batch.inputs, memories[worker], batch.names);
-                 });
-  result.performance = Performance::of(program, simulator->timing());
+      runSamples(options, runner.samplesAt(options.input, options.outputFolder), runner.outputs(),
+                 performance.frames, [&](const Batch &batch, int) { return runner.run(batch); });
+  result.performance = performance;
   return result;
 }
 

@@ -6,19 +6,28 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <nlohmann/json.hpp>
+
 namespace dx {
 namespace {
+
+/// Only with names and shapes.
+Ports portsOf(const OnnxModel &model, const InputShapes &shapes) {
+  Ports ports;
+  for (const auto &[name, shape] : fixedInputs(model, shapes)) {
+    proto::Port &port = *ports.Add();
+    port.set_name(name);
+    port.mutable_shape()->Add(shape.begin(), shape.end());
+  }
+  return ports;
+}
 
 /// Samples of a model's own inputs, run through the part that was cut off before the program.
 class FrontSamples : public Samples {
 public:
   FrontSamples(const SampleFiles::Options &options, const OnnxModel &front, Ports inputs)
-      : inputs_(std::move(inputs)), computed_(namesOf(front.proto.graph().output())) {
-    for (const auto &[name, shape] : fixedInputs(front, {})) {
-      proto::Port &port = *sources_.Add();
-      port.set_name(name);
-      port.mutable_shape()->Add(shape.begin(), shape.end());
-    }
+      : inputs_(std::move(inputs)), computed_(namesOf(front.proto.graph().output())),
+        sources_(portsOf(front, {})) {
     frontInputs_ = sources_.size();
     for (const proto::Port &input : inputs_)
       if (!llvm::is_contained(computed_, input.name()) &&
@@ -91,6 +100,31 @@ Source::Source(const CompileOptions &options)
     if (!options.inputNodes.empty() || !outputNodes.empty())
       cut(outputNodes);
   });
+}
+
+std::optional<std::string> Source::hash() const {
+  if (front_)
+    return std::nullopt;
+  nlohmann::json all = {modelHash_,
+                        options_.inputNodes,
+                        options_.outputNodes,
+                        preprocessing(),
+                        hasImages(),
+                        hasSamples(),
+                        nlohmann::json::parse(config_.json)["ppu"]};
+  for (const Path &file : model_.dataFiles)
+    all.push_back(contentHash(readFile(model_.folder / file, "external data")->getBuffer()));
+  // It makes no difference whether a shape is given or declared.
+  InputShapes shapes = shapes_;
+  for (const auto &[name, shape] : fixedInputs(model_, shapes_))
+    shapes[name] = shape;
+  for (const auto &[name, shape] : shapes)
+    all.push_back({name, shapeText(shape)});
+  if (hasSamples() && options_.table.empty())
+    all.push_back(SampleFiles(config_.samples, portsOf(model_, shapes_)).hash());
+  std::string bytes;
+  nlohmann::json::to_cbor(all, bytes);
+  return contentHash(bytes);
 }
 
 void Source::applyPreset() {

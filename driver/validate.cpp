@@ -53,10 +53,9 @@ void addSums(LayerError &total, const LayerError &more) {
 class Validation {
 public:
   explicit Validation(const ValidateOptions &options)
-      : options_(options), simulator_(loadSimulator(options.program)),
-        program_(simulator_->program()), module_(options.program, program_),
-        function_(module_.function()), interpreter_(function_),
-        samples_(samplesFor(program_, options.input)) {
+      : options_(options), runner_(options.program), program_(runner_.simulator().program()),
+        module_(options.program, program_), function_(module_.function()), interpreter_(function_),
+        samples_(runner_.samplesAt(options.input)) {
     if (program_.ppu() && !(options.labels.empty() && options.task.empty()))
       throw Error("a program with a 'ppu' cannot be scored",
                   "it gives filtered records, which the float model does not",
@@ -70,16 +69,14 @@ public:
   }
 
   ValidateResult run() {
-    std::vector<Worker> workers;
-    std::generate_n(std::back_inserter(workers), threadCount(),
-                    [&] { return Worker{Memory(program_)}; });
+    std::vector<std::vector<Findings>> workers(threadCount());
     parallelForOrdered(
         ceilDiv(samples_.size(), framesOf(program_)),
         [&](int64_t batch, int worker) {
-          compute(Batch::load(samples_, batch, framesOf(program_)), workers[worker]);
+          workers[worker] = compute(Batch::load(samples_, batch, framesOf(program_)));
         },
         [&](int64_t, int worker) {
-          for (Findings &findings : workers[worker].batch)
+          for (Findings &findings : workers[worker])
             collect(findings);
         });
     result_.samples = samples_.size();
@@ -93,7 +90,7 @@ public:
       layer.position = static_cast<int64_t>(position);
     std::ranges::stable_sort(result_.layers, {},
                              [](const LayerError &layer) { return rankOf(layer.own); });
-    result_.performance = Performance::of(program_, simulator_->timing());
+    result_.performance = runner_.performance();
     if (detections_)
       detections_->finish(result_);
     return result_;
@@ -108,12 +105,6 @@ private:
     std::vector<OutputAgreement> outputs;
     std::vector<LayerError> layers;
     DetectionCheck::Found found;
-  };
-
-  /// A thread's memory, and what it found for each sample of its last batch.
-  struct Worker {
-    Memory memory;
-    std::vector<Findings> batch;
   };
 
   /// The part of the model that the program computes. No part gives a `ppu`'s records, so its
@@ -139,10 +130,9 @@ private:
     result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
   }
 
-  void compute(const Batch &batch, Worker &worker) const {
-    worker.batch.clear();
-    std::vector<Simulator::Tensors> frames =
-        simulator_->runFrames(batch.inputs, worker.memory, batch.names);
+  std::vector<Findings> compute(const Batch &batch) const {
+    std::vector<Findings> all;
+    std::vector<Simulator::Tensors> frames = runner_.run(batch);
     for (auto [index, inputs] : llvm::enumerate(batch.inputs)) {
       Findings findings{batch.first + static_cast<int64_t>(index), frames[index]};
       Simulator::Tensors expected = interpret(inputs);
@@ -157,8 +147,9 @@ private:
             detections_->find(findings.sample, findings.reference[0], findings.simulated[0]);
       if (layers_)
         findings.layers = layers_->measure(inputs);
-      worker.batch.push_back(std::move(findings));
+      all.push_back(std::move(findings));
     }
+    return all;
   }
 
   Simulator::Tensors interpret(ArrayRef<Tensor> inputs) const {
@@ -218,6 +209,8 @@ private:
       detections_->add(sample, std::move(findings.found), worst ? rankOf(*worst) : HUGE_VAL);
     if (!labels_.empty())
       countHits(sample, findings);
+    if (options_.sink)
+      options_.sink(findings.reference, findings.simulated);
     if (options_.progress)
       options_.progress("Validating", sample + 1, samples_.size());
   }
@@ -233,7 +226,7 @@ private:
   }
 
   const ValidateOptions &options_;
-  std::unique_ptr<Simulator> simulator_;
+  Runner runner_;
   const proto::Program &program_;
   Pipeline module_;
   func::FuncOp function_;

@@ -18,6 +18,8 @@ struct ValidateOptions {
   Path drawFolder;
   bool layers = false;
   Progress progress;
+  /// If set, it is given each sample's outputs, in order. A `ppu` has none of the float model.
+  std::function<void(llvm::ArrayRef<Tensor> real, llvm::ArrayRef<Tensor> simulated)> sink;
 };
 
 /// How one stored tensor of the integer module compares with float, over any number of samples.

@@ -34,6 +34,9 @@ void accumulate(const Tensor &total, Tensor share) {
     real::reduce(Combine::Add, share.dense(), sums);
     share = sums;
   }
+  // A scalar meets its scale as a list of one.
+  if (share.rank() > total.rank())
+    share = share.reshape(total.shape());
   real::elementwise(Combine::Add, total, share, total);
 }
 

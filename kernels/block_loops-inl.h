@@ -152,18 +152,35 @@ void foldChannels(Block<T> &block, Combine combine, Pixels from, std::span<const
   });
 }
 
-/// `sum + value * weight`. Blocks of 32 bits take values and weights that fit int16, with the
-/// weight's upper half cleared, because a product of pairs is much faster than one of words.
+/// A sum of products. Blocks of 32 bits take values and weights that fit int16, with the weight's
+/// upper half cleared, because a product of pairs is much faster than one of words.
 template <class T>
-HWY_INLINE Vector<T> addProduct(Vector<T> sum, Vector<T> value, Vector<T> weight) {
-  if constexpr (sizeof(T) == 8) {
-    return hn::Add(sum, hn::Mul(value, weight));
-  } else {
-    const hn::Repartition<int16_t, Tag<T>> pairs;
-    return hn::Add(sum, hn::WidenMulPairwiseAdd(Tag<T>(), hn::BitCast(pairs, value),
-                                                hn::BitCast(pairs, weight)));
+class ProductSum {
+public:
+  HWY_INLINE ProductSum() : sum_(hn::Zero(Tag<T>())), rest_(sum_) {}
+
+  HWY_INLINE void add(Vector<T> value, Vector<T> weight) {
+    if constexpr (sizeof(T) == 8) {
+      sum_ = hn::Add(sum_, hn::Mul(value, weight));
+    } else {
+      const hn::Repartition<int16_t, Tag<T>> pairs;
+      sum_ = hn::ReorderWidenMulAccumulate(Tag<T>(), hn::BitCast(pairs, value),
+                                           hn::BitCast(pairs, weight), sum_, rest_);
+    }
   }
-}
+
+  HWY_INLINE Vector<T> total() const {
+    if constexpr (sizeof(T) == 8)
+      return sum_;
+    else
+      return hn::RearrangeToOddPlusEven(sum_, rest_);
+  }
+
+private:
+  Vector<T> sum_;
+  /// Only some instruction sets use it.
+  Vector<T> rest_;
+};
 
 template <class T>
 void depthwise(Block<T> &block, Pixels from, std::span<const int64_t> taps, const int32_t *weights,
@@ -178,21 +195,22 @@ void depthwise(Block<T> &block, Pixels from, std::span<const int64_t> taps, cons
       std::copy_n(start + c, kStep<T>, starts.begin());
       for (int p = 0; p < block.pixels; p += rows) {
         std::array<const std::byte *, rows> inputs;
-        Vector<T> sums[rows];
-        HWY_UNROLL(8) for (int r = 0; r < rows; ++r) {
+        ProductSum<T> sums[rows];
+        HWY_UNROLL(8)
+        for (int r = 0; r < rows; ++r)
           inputs[r] = at<std::byte>(from, std::min(p + r, block.pixels - 1), c * sizeof(S));
-          sums[r] = hn::LoadU(d, starts.data());
-        }
         const int32_t *tapWeights = weights + c;
         for (int64_t tap : taps) {
           Vector<T> weight = hn::And(widen<T>(tapWeights), mask);
           HWY_UNROLL(8)
           for (int r = 0; r < rows; ++r)
-            sums[r] = addProduct<T>(sums[r], widen<T>(reinterpret_cast<const S *>(inputs[r] + tap)),
-                                    weight);
+            sums[r].add(widen<T>(reinterpret_cast<const S *>(inputs[r] + tap)), weight);
           tapWeights += pitch;
         }
-        HWY_UNROLL(8) for (int r = 0; r < rows; ++r) hn::Store(sums[r], d, &block.values[p + r][c]);
+        HWY_UNROLL(8)
+        for (int r = 0; r < rows; ++r)
+          hn::Store(hn::Add(sums[r].total(), hn::LoadU(d, starts.data())), d,
+                    &block.values[p + r][c]);
       }
     }
   });

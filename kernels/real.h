@@ -14,7 +14,7 @@ namespace dx::kernels::real {
 /// A convolution of fixed shapes, with its weights packed once. Threads may share it.
 class Convolution {
 public:
-  /// `weights` is outputs x rows x columns x inputs of a group.
+  /// `weights` is outputs x rows x columns x inputs of a group. Their memory must outlive it.
   Convolution(DimsRef input, const Tensor &weights, int64_t groups, const Window &window,
               DimsRef output);
   void run(const Tensor &input, const Tensor &output) const;

@@ -54,14 +54,23 @@ struct Convolution::State {
   dnnl::convolution_forward::primitive_desc plan;
   dnnl::convolution_forward primitive;
   dnnl::memory weights;
-  /// If set, it runs in place of the primitive.
+  /// If one of these is set, it serves in place of the primitive.
   std::optional<PortableConvolution> portable;
+  Tensor matrix;
 };
 
 Convolution::Convolution(DimsRef input, const Tensor &weights, int64_t groups, const Window &window,
                          DimsRef output) {
   if (PortableProducts::isOn()) {
     state_ = std::make_shared<State>(State{.portable = {{weights.clone(), groups, window}}});
+    return;
+  }
+  // Packing would double the memory of a transformer's weights.
+  constexpr int64_t largestPacked = 1 << 19;
+  if (weights.size() > largestPacked && groups == 1 && window.taps() == 1 &&
+      window.stride == Window().stride && input.drop_back() == output.drop_back()) {
+    Tensor matrix = weights.reshape({1, weights.size(0), weights.channels()}).transpose({0, 2, 1});
+    state_ = std::make_shared<State>(State{.matrix = matrix});
     return;
   }
   ThreadLimit one(1);
@@ -98,6 +107,11 @@ void Convolution::run(const Tensor &input, const Tensor &output) const {
   ThreadLimit one(1);
   if (state_->portable)
     return state_->portable->run(input, output);
+  auto rows = [](const Tensor &image) {
+    return image.reshape({1, image.size() / image.channels(), image.channels()});
+  };
+  if (state_->matrix)
+    return matmul(rows(input), state_->matrix, rows(output));
   execute(state_->primitive, state_->plan, input, state_->weights, output);
 }
 

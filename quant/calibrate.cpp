@@ -113,7 +113,9 @@ public:
     std::vector<Worker> workers(threadCount());
     for (Worker &worker : workers)
       worker.observations.resize(tracked_.size());
-    int64_t batch = correlations_.empty() ? samples_.size() : Correlations::kBatch;
+    int64_t batch = batchSize();
+    for (const auto &[conv, correlations] : correlations_)
+      correlations->setBatch(batch);
     for (int64_t first = 0; first < samples_.size(); first += batch) {
       int64_t count = std::min(batch, samples_.size() - first);
       // Each thread runs whole samples. They are added in order, whatever the threads.
@@ -172,6 +174,15 @@ private:
     Signals::Sample signals;
     std::vector<Tensor> outputs;
   };
+
+  /// As many samples as keep the threads busy, unless their windows would take much memory.
+  int64_t batchSize() const {
+    constexpr int64_t mostBytes = 256 << 20;
+    int64_t bytes = 0;
+    for (const auto &[conv, correlations] : correlations_)
+      bytes += correlations->bytesPerSample();
+    return bytes == 0 ? samples_.size() : std::clamp<int64_t>(mostBytes / bytes / 4 * 4, 4, 16);
+  }
 
   void track(Tracked tracked, Freedom freedom) {
     Value value = tracked.value;

@@ -73,7 +73,8 @@ void applyStatistics(const proto::CalibrationStatistics::Tensor &entry, Value va
     setRange(value, entry.range(0), entry.range(1));
   for (const auto &measure : entry.measures()) {
     Dims shape(measure.shape().begin(), measure.shape().end());
-    bool byChannel = measure.name() != measure::kFactors && measure.name() != measure::kOrder;
+    bool byChannel = !llvm::is_contained({measure::kFactors, measure::kOrder, measure::kSignal},
+                                         StringRef(measure.name()));
     if (product(shape) != measure.values_size() ||
         (byChannel && measure.values_size() != channelsOf(value)))
       throw Error(std::format("'{}' has another shape than when it was calibrated", entry.name()),

@@ -38,7 +38,7 @@ Correlations::Correlations(ConvOp conv, int64_t samples) : conv_(conv), window_(
   int64_t wanted = 1024 + 12 * blocks_[0].size;
   windowsPerSample_ = std::min(
       {ceilDiv(wanted, samples), kMostWindowsPerSample, product(shapeOf(conv).drop_back())});
-  batch_.resize(kBatch * windowsPerSample_, taps * channels);
+  batch_.resize(0, taps * channels);
 }
 
 void Correlations::observe(int64_t sample, const Tensor &input) {

@@ -21,10 +21,12 @@ std::vector<FilterBlock> blocksOf(npu::ConvOp conv);
 
 class Correlations {
 public:
-  /// Samples come in batches of this many, in any order within one.
-  static constexpr int64_t kBatch = 16;
-
   Correlations(npu::ConvOp conv, int64_t samples);
+
+  /// What it holds of each sample, until its batch is finished.
+  int64_t bytesPerSample() const { return windowsPerSample_ * batch_.cols() * 4; }
+  /// Samples come in batches of this many, in any order within one.
+  void setBatch(int64_t samples) { batch_.resize(samples * windowsPerSample_, batch_.cols()); }
 
   /// Keeps some of the input's windows. Threads may call it at once.
   void observe(int64_t sample, const Tensor &input);

@@ -27,8 +27,8 @@ constexpr llvm::StringLiteral kOrder = "order";
 constexpr llvm::StringLiteral kSignal = "signal";
 
 /// Those that a table keeps.
-constexpr std::array kKept = {kLow,         kHigh,     kBackdrop, kMean, kVariance,
-                              kSensitivity, kExposure, kFactors,  kOrder};
+constexpr std::array kKept = {kLow,         kHigh,     kBackdrop, kMean,  kVariance,
+                              kSensitivity, kExposure, kFactors,  kOrder, kSignal};
 
 } // namespace measure
 

@@ -281,6 +281,9 @@ Tensor readImage(const Path &path) {
 }
 
 Preprocessing::Preprocessing(const std::string &steps) {
+  // OpenCV would start a thread on each processor, whatever the limit.
+  static std::once_flag limited;
+  std::call_once(limited, cv::setNumThreads, 0);
   Json list = Json::parse(steps, nullptr, /*allow_exceptions=*/false);
   auto isStep = [](const Json &step) { return step.is_object() && step.size() == 1; };
   if (!list.is_array() || !llvm::all_of(list, isStep))

@@ -1,7 +1,9 @@
 #include "runtime/samples.h"
 
 #include "support/error.h"
+#include "support/parallel.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -81,8 +83,7 @@ bool isOneSample(DimsRef shape, const proto::Port &input) {
   return withoutLeadingOnes(shape) == withoutLeadingOnes(portShape(input));
 }
 
-int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
-  DimsRef shape = array.shape();
+int64_t samplesIn(DimsRef shape, const proto::Port &input) {
   if (isOneSample(shape, input))
     return 1;
   if (!shape.empty() && shape[0] > 0 && isOneSample(shape.drop_front(), input))
@@ -93,15 +94,53 @@ int64_t samplesIn(const NpyArray &array, const proto::Port &input) {
               "save it in the model's shape; its first axis may count several samples");
 }
 
+/// In an array for each input.
+template <class Array>
+int64_t samplesInAll(const std::vector<Array> &arrays, const Ports &inputs) {
+  int64_t count = arrays.empty() ? 1 : samplesIn(arrays[0].shape(), inputs[0]);
+  for (auto [array, input] : llvm::zip(arrays, inputs))
+    if (int64_t own = samplesIn(array.shape(), input); own != count)
+      throw Error(
+          "its arrays hold different numbers of samples",
+          std::format("'{}' has {} and '{}' has {}", inputs[0].name(), count, input.name(), own),
+          "give every input the same number");
+  return count;
+}
+
 /// Infinities are let through, since attention masks hold them.
 void checkNumbers(const Tensor &tensor, const proto::Port &input) {
+  // Counting is vectorised, and stopping at the first is not.
   if (tensor.type() == DType::F32 &&
-      llvm::any_of(tensor.values<float>(), [](float x) { return std::isnan(x); }))
+      llvm::count_if(tensor.values<float>(), [](float x) { return std::isnan(x); }) > 0)
     throw Error(std::format("input '{}' is not all numbers", input.name()), "it holds a NaN",
                 "correct or remove the sample");
 }
 
 } // namespace
+
+Tensor imageAsInput(Tensor image, const std::optional<Preprocessing> &steps, const Ports &inputs) {
+  if (!steps)
+    throw Error("images need preprocessing, and none was given",
+                "a model gives wrong answers on wrongly scaled pixels, in float and in int8 alike",
+                "compile with --preprocess imagenet, yolo or yolox, or with a config that has "
+                "'preprocessings'; or give .npy arrays");
+  if (inputs.size() != 1)
+    throw Error("one image cannot feed several inputs", "",
+                "give .npz files with an array named for each input");
+  image = steps->run(std::move(image));
+  // A grey image is taken with or without an axis for its one channel.
+  auto plain = [](Dims shape) {
+    if (!shape.empty() && shape.back() == 1)
+      shape.pop_back();
+    return withoutLeadingOnes(shape);
+  };
+  if (plain(image.shape()) != plain(portShape(inputs[0])))
+    throw Error(std::format("the image has the wrong shape for input '{}'", inputs[0].name()),
+                std::format("preprocessing gives {}, and the model takes {}",
+                            shapeText(image.shape()), shapeText(portShape(inputs[0]))),
+                "correct the config's resize, centercrop and transpose steps");
+  return image.reshape(portShape(inputs[0]));
+}
 
 SampleFiles::SampleFiles(const Options &options, Ports inputs) : inputs_(std::move(inputs)) {
   if (!options.preprocessing.empty())
@@ -129,6 +168,17 @@ bool SampleFiles::areNamedFor(const Options &options, const Ports &inputs) {
 bool SampleFiles::includeArrays(const Options &options) {
   std::error_code missing;
   return fs::exists(options.path, missing) && llvm::any_of(findFiles(options), isArray);
+}
+
+std::vector<Path> SampleFiles::needed(const Options &options) {
+  // How many samples an array holds depends on the model.
+  if (includeArrays(options))
+    return findFiles(options);
+  SampleFiles images(options, {});
+  std::vector<Path> paths;
+  for (int64_t index : llvm::seq(images.size()))
+    paths.push_back(images.files_[images.fileOf(index)].path);
+  return paths;
 }
 
 int64_t SampleFiles::positionOf(int64_t index) const {
@@ -161,17 +211,12 @@ SampleFiles::Arrays SampleFiles::open(const Path &path) const {
 }
 
 int64_t SampleFiles::countSamples(const Path &path) const {
-  Arrays arrays = open(path);
-  return concerning(path.string(), [&] {
-    int64_t count = samplesIn(arrays[0], inputs_[0]);
-    for (auto [array, input] : llvm::zip(arrays, inputs_))
-      if (samplesIn(array, input) != count)
-        throw Error("its arrays hold different numbers of samples",
-                    std::format("'{}' has {} and '{}' has {}", inputs_[0].name(), count,
-                                input.name(), samplesIn(array, input)),
-                    "give every input the same number");
-    return count;
-  });
+  auto arrays = std::make_shared<Arrays>(open(path));
+  int64_t count = concerning(path.string(), [&] { return samplesInAll(*arrays, inputs_); });
+  // Opening an archive unpacks it, and this one is the first to be read.
+  if (count > 1 && open_.empty())
+    open_[files_.size()] = arrays;
+  return count;
 }
 
 std::shared_ptr<const SampleFiles::Arrays> SampleFiles::openShared(size_t file) const {
@@ -183,30 +228,6 @@ std::shared_ptr<const SampleFiles::Arrays> SampleFiles::openShared(size_t file) 
     open_[file] = std::make_shared<Arrays>(open(files_[file].path));
   }
   return open_[file];
-}
-
-Tensor SampleFiles::loadImage(const Path &path) const {
-  if (!preprocessing_)
-    throw Error("images need preprocessing, and none was given",
-                "a model gives wrong answers on wrongly scaled pixels, in float and in int8 alike",
-                "compile with --preprocess imagenet, yolo or yolox, or with a config that has "
-                "'preprocessings'; or give .npy arrays");
-  if (inputs_.size() != 1)
-    throw Error("one image cannot feed several inputs", "",
-                "give .npz files with an array named for each input");
-  Tensor image = preprocessing_->run(readImage(path));
-  // A grey image is taken with or without an axis for its one channel.
-  auto plain = [](Dims shape) {
-    if (!shape.empty() && shape.back() == 1)
-      shape.pop_back();
-    return withoutLeadingOnes(shape);
-  };
-  if (plain(image.shape()) != plain(portShape(inputs_[0])))
-    throw Error(std::format("the image has the wrong shape for input '{}'", inputs_[0].name()),
-                std::format("preprocessing gives {}, and the model takes {}",
-                            shapeText(image.shape()), shapeText(portShape(inputs_[0]))),
-                "correct the config's resize, centercrop and transpose steps");
-  return image.reshape(portShape(inputs_[0]));
 }
 
 size_t SampleFiles::fileOf(int64_t index) const {
@@ -225,7 +246,8 @@ std::string SampleFiles::name(int64_t index) const {
 std::vector<Tensor> SampleFiles::load(int64_t index) const {
   const File &file = files_[fileOf(index)];
   if (isImage(index))
-    return {concerning(name(index), [&] { return loadImage(file.path); })};
+    return {concerning(
+        name(index), [&] { return imageAsInput(readImage(file.path), preprocessing_, inputs_); })};
   std::shared_ptr<const Arrays> arrays = openShared(fileOf(index));
   std::vector<Tensor> tensors;
   concerning(name(index), [&] {
@@ -236,6 +258,44 @@ std::vector<Tensor> SampleFiles::load(int64_t index) const {
       tensors.push_back(tensor.reshape(portShape(input)));
     }
   });
+  return tensors;
+}
+
+std::string SampleFiles::hash() const {
+  std::vector<std::string> hashes(size_);
+  parallelFor(size_, [&](int64_t index, int) {
+    if (isImage(index))
+      hashes[index] = contentHash(readFile(files_[fileOf(index)].path, "image")->getBuffer());
+    else
+      for (const Tensor &tensor : load(index))
+        hashes[index] += std::string(nameOf(tensor.type())) + contentHash(tensor.dense().bytes());
+  });
+  return contentHash(llvm::join(hashes, ","));
+}
+
+SampleArrays::SampleArrays(llvm::ArrayRef<NamedTensor> arrays, const Ports &inputs)
+    : inputs_(inputs) {
+  auto names = llvm::map_range(inputs, [](const proto::Port &input) { return input.name(); });
+  auto fix = [&] { return "give an array for each input: " + llvm::join(names, ", "); };
+  for (const NamedTensor &array : arrays)
+    if (!llvm::is_contained(names, array.name))
+      throw Error(std::format("the program has no input '{}'", array.name), "", fix());
+  for (const std::string &name : names) {
+    const auto *array = std::ranges::find(arrays, name, &NamedTensor::name);
+    if (array == arrays.end())
+      throw Error(std::format("there is no array for input '{}'", name), "", fix());
+    arrays_.push_back(array->tensor);
+  }
+  size_ = samplesInAll(arrays_, inputs);
+}
+
+std::vector<Tensor> SampleArrays::load(int64_t index) const {
+  std::vector<Tensor> tensors;
+  for (auto [array, input] : llvm::zip(arrays_, inputs_)) {
+    tensors.push_back(
+        (size_ == 1 ? array : array.slice(0, index, 1)).dense().reshape(portShape(input)));
+    concerning(name(index), [&] { checkNumbers(tensors.back(), input); });
+  }
   return tensors;
 }
 

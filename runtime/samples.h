@@ -51,6 +51,8 @@ public:
   static bool areNamedFor(const Options &options, const Ports &inputs);
 
   static bool includeArrays(const Options &options);
+  /// Files that, alone in a folder and in this order, give the same samples.
+  static std::vector<Path> needed(const Options &options);
 
   int64_t size() const override { return size_; }
   std::vector<Tensor> load(int64_t index) const override;
@@ -59,6 +61,8 @@ public:
   const std::vector<File> &files() const { return files_; }
   size_t fileOf(int64_t index) const;
   bool isImage(int64_t index) const;
+  /// Of the samples that are taken, in their order, and not of their names.
+  std::string hash() const;
 
 private:
   /// An array for each input.
@@ -69,7 +73,6 @@ private:
   Arrays open(const Path &path) const;
   int64_t countSamples(const Path &path) const;
   std::shared_ptr<const Arrays> openShared(size_t file) const;
-  Tensor loadImage(const Path &path) const;
 
   Ports inputs_;
   std::optional<Preprocessing> preprocessing_;
@@ -80,6 +83,25 @@ private:
   /// The few files that were used last.
   mutable std::map<size_t, std::shared_ptr<const Arrays>> open_;
 };
+
+/// Arrays in memory, one for each input, which hold one sample or several as a file's do.
+class SampleArrays : public Samples {
+public:
+  /// `inputs` must outlive it. Throws if the arrays do not fit them.
+  SampleArrays(llvm::ArrayRef<NamedTensor> arrays, const Ports &inputs);
+
+  int64_t size() const override { return size_; }
+  std::vector<Tensor> load(int64_t index) const override;
+  std::string name(int64_t index) const override { return "sample " + std::to_string(index); }
+
+private:
+  const Ports &inputs_;
+  std::vector<Tensor> arrays_;
+  int64_t size_;
+};
+
+/// An image, as readImage gives it, through the steps and in the shape of the only input.
+Tensor imageAsInput(Tensor image, const std::optional<Preprocessing> &steps, const Ports &inputs);
 
 /// Seeded normal noise, for a program that is only to be timed.
 class RandomSamples : public Samples {

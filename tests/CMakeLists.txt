@@ -17,8 +17,10 @@ endforeach()
 # needs no Python.
 add_test(NAME lit COMMAND lit --verbose ${CMAKE_CURRENT_SOURCE_DIR}
   --param llvm_tools=${LLVM_INSTALL_PREFIX}/libexec/llvm --param output=${CMAKE_CURRENT_BINARY_DIR}/lit)
-set(pytest pytest --quiet -p no:cacheprovider --numprocesses auto --dist loadfile)
+set(pytest pytest --quiet -p no:cacheprovider --numprocesses auto --dist loadfile
+           --max-worker-restart 0)
 add_test(NAME driver COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/driver)
 add_test(NAME profiles COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/profiler)
-set_tests_properties(lit driver profiles PROPERTIES
-  ENVIRONMENT "DX_BIN=$<TARGET_FILE_DIR:dx_com>;PYTHONDONTWRITEBYTECODE=1;OMP_WAIT_POLICY=passive")
+add_test(NAME python COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(lit driver profiles python PROPERTIES
+  ENVIRONMENT "DX_BIN=$<TARGET_FILE_DIR:dx_com>;PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1;OMP_WAIT_POLICY=passive")

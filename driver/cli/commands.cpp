@@ -1,226 +1,34 @@
 #include "driver/cli/commands.h"
 
-#include "driver/cli/libm.h"
+#include "driver/cli/compile.h"
 #include "driver/cli/progress.h"
 #include "driver/cli/report.h"
-#include "driver/presets.h"
 #include "runtime/spelling.h"
 #include "support/parallel.h"
-
-#include "llvm/ADT/StringExtras.h"
 
 #include <gflags/gflags.h>
 
 #include <iostream>
 
+DECLARE_bool(aggressive_partitioning);
 DEFINE_string(model_path, "", "the ONNX model");
-DEFINE_string(config_path, "", "a JSON config, with the samples and their preprocessing");
 DEFINE_string(output_dir, "", "the folder to write in, or the file for a table");
-DEFINE_string(target, "m1", "m1, v3, tiny or a target file");
-DEFINE_int32(opt_level, 1, "0 to compile faster, or 1");
-DEFINE_string(optimize, "latency",
-              "latency for one frame on all cores, or throughput for one on each");
-DEFINE_string(calibration_data, "", "a file or a folder of samples, in place of the config's");
-DEFINE_string(calibration_method, "", "minmax, ema or mse, in place of the config's");
-DEFINE_int32(calibration_num, 0, "the most samples to use, or 0 for the config's number");
-DEFINE_bool(bare_calibration, false, "take the calibration method's ranges, and improve nothing");
-DEFINE_string(skip_methods, "", "any of ranges, channels, rounding and bias, with commas");
-DEFINE_string(precision, "", "int8, int16, or auto for 16 bits where they help most");
-DEFINE_string(precision_budget, "10", "the cycles that 16 bits may add, in percent");
-DEFINE_string(calibration_table, "", "a table from 'calibrate', in place of samples");
-DEFINE_string(precisions_from, "", "a table from 'calibrate', for its precisions alone");
-DEFINE_bool(export_qdq, false, "also write the model with QuantizeLinear and DequantizeLinear");
-DEFINE_bool(export_html, false, "also write the profiler's report.html");
-DEFINE_string(qdq_profile, "", "int8 or int8-symmetric: quantize and export for other hardware");
-DEFINE_string(enhanced_scheme, "", "any of DX-COM's schemes selects --opt_level 1");
-DEFINE_string(input_shape, "", "shapes for open dimensions, as NAME=1x3x224x224,...");
-DEFINE_bool(random_calibration, false, "use no samples; the program is then for timing only");
-DEFINE_string(preprocess, "", "imagenet, yolo or yolox: a preset for images, written out to edit");
-DEFINE_string(compile_input_nodes, "", "the ONNX nodes to start at, with commas between");
-DEFINE_string(compile_output_nodes, "", "the ONNX nodes to stop after, with commas between");
-DEFINE_bool(aggressive_partitioning, false, "keep on the NPU the light ops beside host ops");
-DEFINE_bool(float64_calibration, false, "give the same bytes on every CPU, more slowly");
-DEFINE_bool(gen_log, false, "also write the messages to compiler.log");
-DEFINE_string(dump_ir, "", "a folder for the MLIR after each stage");
 DEFINE_string(input, "", "an image, a .npy or .npz file, or a folder of them");
 DEFINE_bool(disassemble, false, "list a program's commands");
 DEFINE_int32(threads, 0, "the number of threads, or 0 for one on each processor");
 DEFINE_bool(json, false, "print one JSON object");
 
-DEFINE_validator(opt_level, [](const char *, int32_t level) { return level == 0 || level == 1; });
-DEFINE_validator(optimize, [](const char *, const std::string &goal) {
-  return goal == "latency" || goal == "throughput";
-});
-DEFINE_validator(calibration_num, [](const char *, int32_t count) { return count >= 0; });
-DEFINE_validator(calibration_method, [](const char *, const std::string &name) {
-  return name.empty() || llvm::is_contained(dx::Config::methods(), name);
-});
-DEFINE_validator(precision, [](const char *, const std::string &name) {
-  return name.empty() || dx::Recipe::precisions().contains(name);
-});
-DEFINE_validator(qdq_profile, [](const char *, const std::string &name) {
-  return name.empty() || dx::Recipe::profiles().contains(name);
-});
-DEFINE_validator(preprocess, [](const char *, const std::string &name) {
-  return name.empty() || dx::isPreset(name);
-});
 DEFINE_validator(threads, [](const char *, int32_t count) { return count >= 0 && count <= 1024; });
 
 namespace dx::cli {
 namespace {
-
-InputShapes givenShapes() {
-  InputShapes shapes;
-  for (const std::string &entry : listOf(FLAGS_input_shape)) {
-    auto [name, sizes] = llvm::StringRef(entry).rsplit('=');
-    Dims &shape = shapes[name.str()] = {};
-    for (llvm::StringRef size : llvm::split(sizes, 'x'))
-      if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 1)
-        throw UsageError(std::format("--input_shape cannot be '{}'", FLAGS_input_shape), "",
-                         "write NAME=1x3x224x224, with commas between inputs");
-  }
-  return shapes;
-}
-
-Config givenConfig() {
-  Config config = FLAGS_config_path.empty() ? Config() : Config::read(FLAGS_config_path);
-  for (const auto &[name, shape] : givenShapes())
-    config.inputs[name] = shape;
-  if (!FLAGS_calibration_data.empty()) {
-    config.samples.path = FLAGS_calibration_data;
-    config.samples.extensions.clear();
-  }
-  if (FLAGS_calibration_num > 0)
-    config.samples.limit = FLAGS_calibration_num;
-  if (!FLAGS_calibration_method.empty())
-    config.setMethod(FLAGS_calibration_method);
-  return config;
-}
-
-bool isGiven(const char *flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
-
-Recipe givenRecipe() {
-  Recipe recipe;
-  if (isGiven("precision_budget") && FLAGS_calibration_table.empty())
-    recipe.precision = Recipe::Precision::Auto;
-  if (!FLAGS_precision.empty())
-    recipe.precision = Recipe::precisions().at(FLAGS_precision);
-  if (!FLAGS_qdq_profile.empty())
-    recipe.profile = Recipe::profiles().at(FLAGS_qdq_profile);
-  if (!llvm::to_float(llvm::StringRef(FLAGS_precision_budget).rtrim('%'), recipe.budget) ||
-      !std::isfinite(recipe.budget) || recipe.budget < 0)
-    throw UsageError(std::format("--precision_budget cannot be '{}'", FLAGS_precision_budget), "",
-                     "give a percentage, such as 25");
-  for (const std::string &name :
-       FLAGS_bare_calibration ? keysOf(Recipe::methods()) : listOf(FLAGS_skip_methods)) {
-    if (!Recipe::methods().contains(name))
-      throw UsageError(std::format("--skip_methods has no '{}'", name), "",
-                       suggestion(name, keysOf(Recipe::methods())));
-    recipe.skipped.insert(Recipe::methods().at(name));
-  }
-  if (!FLAGS_precisions_from.empty() &&
-      !(FLAGS_precision + FLAGS_qdq_profile + FLAGS_calibration_table).empty())
-    throw UsageError("--precisions_from already says which tensors have 16 bits", "",
-                     "leave out --precision, --qdq_profile and --calibration_table");
-  if (!FLAGS_qdq_profile.empty() && !FLAGS_precision.empty() && FLAGS_precision != "int8")
-    throw UsageError("a --qdq_profile has only 8 bits", "", "leave out --precision");
-  return recipe;
-}
-
-/// What the user is told also goes to `log`.
-CompileOptions givenOptions(const Arguments &arguments, std::string &log) {
-  auto teller = [&log](const char *kind) {
-    return [&log, kind](const std::string &text) {
-      std::string line = std::format("{}: {}\n", kind, text);
-      std::cerr << line;
-      log += line;
-    };
-  };
-  llvm::for_each(arguments.notes, teller("note"));
-  Config config = givenConfig();
-  llvm::for_each(config.notes, teller("note"));
-  for (const char *flag :
-       {"opt_level", "precision_budget", "calibration_data", "calibration_method",
-        "calibration_num", "bare_calibration", "skip_methods", "random_calibration"})
-    if (isGiven(flag) && !FLAGS_calibration_table.empty())
-      teller("note")(
-          std::format("--{} has no effect with a table, which holds those choices", flag));
-  bool enhanced = config.enhanced || !FLAGS_enhanced_scheme.empty();
-  if (enhanced && FLAGS_opt_level == 0)
-    teller("note")("'enhanced_scheme' selects --opt_level 1");
-  return {.model = FLAGS_model_path,
-          .outputFolder = FLAGS_output_dir,
-          .config = config,
-          .target = FLAGS_target,
-          .optLevel = enhanced ? 1 : FLAGS_opt_level,
-          .recipe = givenRecipe(),
-          .table = FLAGS_calibration_table,
-          .precisionsFrom = FLAGS_precisions_from,
-          .exportQdq = FLAGS_export_qdq || !FLAGS_qdq_profile.empty(),
-          .randomCalibration = FLAGS_random_calibration,
-          .dumpFolder = FLAGS_dump_ir,
-          .progress = progressBar(),
-          .preset = FLAGS_preprocess,
-          .inputNodes = listOf(FLAGS_compile_input_nodes),
-          .outputNodes = listOf(FLAGS_compile_output_nodes),
-          .aggressivePartitioning = FLAGS_aggressive_partitioning,
-          .portable = FLAGS_float64_calibration,
-          .note = teller("note"),
-          .warn = teller("warning"),
-          .optimize = FLAGS_optimize == "throughput" ? Optimize::Throughput : Optimize::Latency,
-          .exportHtml = FLAGS_export_html};
-}
-
-void compileAndLog(const Arguments &arguments, std::string &log) {
-  ThreadLimit threads(FLAGS_threads);
-  Report report = reportOf(compile(givenOptions(arguments, log)));
-  print(report);
-  log += report.text;
-}
-
-int runCalibrate(const Arguments &arguments) {
-  if (FLAGS_float64_calibration)
-    restartWithPortableLibm("calibrate", arguments.words);
-  ThreadLimit threads(FLAGS_threads);
-  std::string log;
-  CompileOptions options = givenOptions(arguments, log);
-  Path table = FLAGS_output_dir;
-  options.outputFolder = table.parent_path();
-  print(reportOf(calibrate(options, table), table));
-  return 0;
-}
-
-int runCompile(const Arguments &arguments) {
-  if (FLAGS_float64_calibration)
-    restartWithPortableLibm("compile", arguments.words);
-  std::string log =
-      std::format("dx_com " DX_VERSION "\ndx_com compile {}\n", llvm::join(arguments.words, " "));
-  std::exception_ptr failure;
-  try {
-    compileAndLog(arguments, log);
-  } catch (const std::exception &error) {
-    log += std::format("error: {}\n", error.what());
-    failure = std::current_exception();
-  }
-  try {
-    if (FLAGS_gen_log)
-      writeFile(Path(FLAGS_output_dir) / "compiler.log", log);
-  } catch (const Error &) {
-    // The compilation's own error matters more.
-    if (!failure)
-      throw;
-  }
-  if (failure)
-    std::rethrow_exception(failure);
-  return 0;
-}
 
 bool isModel(llvm::StringRef file) { return file.ends_with_insensitive(".onnx"); }
 
 int runSimulate(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
   SimulateOptions options{arguments.operands[0], FLAGS_input, FLAGS_output_dir, progressBar(),
-                          givenShapes()};
+                          givenConfig().inputs};
   print(reportOf(isModel(arguments.operands[0]) ? simulateFloat(options) : simulate(options),
                  FLAGS_output_dir));
   return 0;
@@ -240,46 +48,6 @@ int runInspect(const Arguments &arguments) {
   return 0;
 }
 
-/// Those that `compile` and `calibrate` share, and then a command's own.
-std::vector<std::string> quantizingFlags(llvm::ArrayRef<std::string> own) {
-  std::vector<std::string> flags = {"config_path",
-                                    "target",
-                                    "opt_level",
-                                    "optimize",
-                                    "precision",
-                                    "precision_budget",
-                                    "precisions_from",
-                                    "qdq_profile",
-                                    "calibration_data",
-                                    "calibration_method",
-                                    "calibration_num",
-                                    "bare_calibration",
-                                    "skip_methods",
-                                    "enhanced_scheme",
-                                    "input_shape",
-                                    "random_calibration",
-                                    "preprocess",
-                                    "compile_input_nodes",
-                                    "compile_output_nodes",
-                                    "aggressive_partitioning",
-                                    "float64_calibration",
-                                    "dump_ir",
-                                    "threads",
-                                    "json"};
-  llvm::append_range(flags, own);
-  return flags;
-}
-
-std::vector<IgnoredFlag> ignoredCompileFlags() {
-  return {{"checkpoint", true, "there is nothing to resume, so give the model and its config"},
-          {"jobs", true, "--threads limits the threads"},
-          {"quant_diagnosis", false, "'dx_com validate --layers' gives each layer's error"},
-          {"shrink", false, "a program holds no debugging data"},
-          {"use_gpu", false, "calibration runs on the CPU"},
-          {"use_q_pro", false, "DX-COM's DXQ schemes are not published"},
-          {"verbose", false, "messages are always given in full"}};
-}
-
 } // namespace
 
 void print(const Report &report) {
@@ -289,27 +57,9 @@ void print(const Report &report) {
 }
 
 const std::vector<Subcommand> &subcommands() {
-  static const std::map<std::string, std::string> kDxComNames = {
-      {"dataset_path", "calibration_data"}, {"recalibration_method", "calibration_method"}};
   static const std::vector<Subcommand> commands = {
-      {"compile",
-       "-m MODEL.onnx [-c CONFIG.json] -o DIR [flags]",
-       "Quantize a model, and write its program and its integer module",
-       {},
-       {"model_path", "output_dir"},
-       quantizingFlags({"calibration_table", "export_qdq", "export_html", "gen_log"}),
-       runCompile,
-       ignoredCompileFlags(),
-       kDxComNames},
-      {"calibrate",
-       "-m MODEL.onnx [-c CONFIG.json] -o TABLE [flags]",
-       "Write a table of ranges and precisions, to edit and to compile from",
-       {},
-       {"model_path", "output_dir"},
-       quantizingFlags({}),
-       runCalibrate,
-       {},
-       kDxComNames},
+      compileCommand(),
+      calibrateCommand(),
       {"simulate",
        "PROGRAM.npu --input PATH -o DIR [flags]",
        "Run a program for its outputs and its cycles, or an ONNX model's float module",
@@ -326,8 +76,19 @@ const std::vector<Subcommand> &subcommands() {
        {"a file"},
        {},
        {"disassemble", "config_path", "input_shape", "aggressive_partitioning", "json"},
-       runInspect}};
+       runInspect},
+      demoCommand()};
   return commands;
+}
+
+const Subcommand &subcommandNamed(llvm::StringRef name) {
+  auto command = std::ranges::find(subcommands(), name.str(), &Subcommand::name);
+  if (command != subcommands().end())
+    return *command;
+  auto names =
+      llvm::to_vector(llvm::map_range(subcommands(), [](const auto &known) { return known.name; }));
+  throw UsageError(std::format("unknown command '{}'", name.str()), "",
+                   suggestion(name.str(), names, "see 'dx_com --help'"));
 }
 
 } // namespace dx::cli

@@ -1,12 +1,9 @@
 #include "driver/context.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
 
 int main(int argc, char **argv) {
   dx::registerPasses();
-  mlir::registerCSEPass();
-  mlir::registerCanonicalizerPass();
   mlir::DialectRegistry registry = dx::makeRegistry();
   // The passes have their own thread pool, and share a module's blobs.
   std::string oneThread = "--mlir-disable-threading";

@@ -93,7 +93,7 @@ std::string trialText(const Json &trial, const Json &profile) {
   return text;
 }
 
-void addAdvice(Report &report, const Json &profile) {
+void addAdvice(Report &report, const Json &profile, bool hasTrials) {
   for (auto [rank, finding] : llvm::enumerate(profile["advice"])) {
     std::vector<std::string> layers = finding["layers"];
     std::string more = layers.size() > kLayersInFinding
@@ -112,7 +112,7 @@ void addAdvice(Report &report, const Json &profile) {
   }
   if (profile["advice"].empty())
     report.text += "\nThe advisor found nothing to change.\n";
-  else if (!FLAGS_what_if)
+  else if (!hasTrials)
     report.text += "\nAdd --what_if to measure what the remedies gain.\n";
 }
 
@@ -129,50 +129,16 @@ std::vector<Engine> givenEngines() {
   return engines;
 }
 
-ProfileOptions givenOptions(const Arguments &arguments) {
-  if (!FLAGS_input.empty() && FLAGS_model_path.empty())
-    throw UsageError("--input needs -m", "errors are measured against the float model",
-                     "give -m MODEL.onnx, or leave out --input");
-  ProfileOptions options{.program = arguments.operands[0],
-                         .outputFolder = FLAGS_output_dir,
-                         .model = FLAGS_model_path,
-                         .input = FLAGS_input,
-                         .whatIf = FLAGS_what_if,
-                         .trace = {listOf(FLAGS_trace_nodes), givenEngines(), FLAGS_gzip},
-                         .progress = progressBar()};
-  for (const std::string &entry : listOf(FLAGS_regions)) {
-    auto [name, pattern] = llvm::StringRef(entry).split('=');
-    if (name.empty() || pattern.empty())
-      throw UsageError(std::format("--regions cannot have '{}'", entry), "",
-                       "write NAME=PATTERN, such as 'head=/model.22/*', with commas between");
-    auto region = llvm::find_if(
-        options.regions, [wanted = name](const auto &known) { return known.first == wanted; });
-    (region == options.regions.end() ? options.regions.emplace_back(name.str(), 0) : *region)
-        .second.push_back(pattern.str());
-  }
-  return options;
-}
-
 int runProfile(const Arguments &arguments) {
   ThreadLimit threads(FLAGS_threads);
-  ProfileResult result = profile(givenOptions(arguments));
+  ProfileOptions options = givenProfile(arguments);
+  ProfileResult result = profile(options);
   for (const std::string &note : result.notes) {
     std::cerr << "note: ";
     for (llvm::StringRef line : llvm::split(note, '\n'))
       std::cerr << plain(line.str()) << "\n";
   }
-  Report report;
-  addLine(report, "Profiled",
-          std::format("into {}, {} and {}", result.files[0].string(),
-                      result.files[1].filename().string(), result.files[2].filename().string()));
-  addPerformance(report, result.performance);
-  const Json &busy = result.profile["busy"];
-  addLine(report, "Busy",
-          std::format("matrix engine {}, vector engine {}, DRAM {}", percentText(busy["matrix"]),
-                      percentText(busy["vector"]), percentText(busy["dram"])));
-  addLayers(report, result.profile);
-  addAdvice(report, result.profile);
-  print({report.text, result.profile});
+  print(reportOf(result, options));
   return 0;
 }
 
@@ -243,6 +209,46 @@ int runDiff(const Arguments &arguments) {
 }
 
 } // namespace
+
+ProfileOptions givenProfile(const Arguments &arguments) {
+  if (!FLAGS_input.empty() && FLAGS_model_path.empty())
+    throw UsageError("--input needs -m", "errors are measured against the float model",
+                     "give -m MODEL.onnx, or leave out --input");
+  ProfileOptions options{.program = arguments.operands[0],
+                         .outputFolder = FLAGS_output_dir,
+                         .model = FLAGS_model_path,
+                         .input = FLAGS_input,
+                         .whatIf = FLAGS_what_if,
+                         .trace = {listOf(FLAGS_trace_nodes), givenEngines(), FLAGS_gzip},
+                         .progress = progressBar()};
+  for (const std::string &entry : listOf(FLAGS_regions)) {
+    auto [name, pattern] = llvm::StringRef(entry).split('=');
+    if (name.empty() || pattern.empty())
+      throw UsageError(std::format("--regions cannot have '{}'", entry), "",
+                       "write NAME=PATTERN, such as 'head=/model.22/*', with commas between");
+    auto region = llvm::find_if(
+        options.regions, [wanted = name](const auto &known) { return known.first == wanted; });
+    (region == options.regions.end() ? options.regions.emplace_back(name.str(), 0) : *region)
+        .second.push_back(pattern.str());
+  }
+  return options;
+}
+
+Report reportOf(const ProfileResult &result, const ProfileOptions &options) {
+  Report report;
+  if (!result.files.empty())
+    addLine(report, "Profiled",
+            std::format("into {}, {} and {}", result.files[0].string(),
+                        result.files[1].filename().string(), result.files[2].filename().string()));
+  addPerformance(report, result.performance);
+  const Json &busy = result.profile["busy"];
+  addLine(report, "Busy",
+          std::format("matrix engine {}, vector engine {}, DRAM {}", percentText(busy["matrix"]),
+                      percentText(busy["vector"]), percentText(busy["dram"])));
+  addLayers(report, result.profile);
+  addAdvice(report, result.profile, options.whatIf);
+  return {report.text, result.profile};
+}
 
 Subcommand profileCommand() {
   return {"profile",

@@ -118,7 +118,10 @@ static void addCalibration(Report &report, const CompileResult &result) {
   report.json.update({{"samples", result.samples},
                       {"calibration_method", result.method},
                       {"checked_samples", result.checkedSamples},
-                      {"random_calibration", result.randomCalibration}});
+                      {"random_calibration", result.randomCalibration},
+                      {"from_cache", result.fromCache}});
+  if (!result.fromCache.empty())
+    addLine(report, "Cache", std::format("gave the {}", result.fromCache));
   std::string checked = result.checkedSamples > 0
                             ? std::format(", and checked on {} of them", result.checkedSamples)
                             : "";

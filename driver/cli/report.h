@@ -3,7 +3,9 @@
 
 #include "driver/agreement.h"
 #include "driver/compile.h"
+#include "driver/gates.h"
 #include "driver/inspect.h"
+#include "driver/profile.h"
 #include "profiler/json.h"
 #include "support/text.h"
 
@@ -23,6 +25,8 @@ void addOutputs(Report &report, llvm::ArrayRef<OutputAgreement> outputs);
 Report reportOf(const CompileResult &result);
 Report reportOf(const CompileResult &result, const Path &table);
 Report reportOf(const SimulateResult &result, const Path &folder);
+Report reportOf(const ValidateResult &result, llvm::ArrayRef<Gate> gates);
+Report reportOf(const ProfileResult &result, const ProfileOptions &options);
 
 Report reportOf(const ProgramSummary &summary);
 Report reportOf(llvm::ArrayRef<NodePlacement> nodes);

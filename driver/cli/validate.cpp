@@ -138,6 +138,45 @@ void addGates(Report &report, llvm::ArrayRef<Gate> gates) {
   }
 }
 
+void checkTask() {
+  if (!FLAGS_task.empty())
+    return;
+  const char *fix = "give --task yolov8, yolov5 or yolox";
+  if (!FLAGS_draw.empty())
+    throw UsageError("--draw needs --task", "", fix);
+  std::error_code missing;
+  if (std::filesystem::is_directory(FLAGS_labels, missing) || FLAGS_labels.ends_with(".json"))
+    throw UsageError("labels in a folder or a .json file need --task",
+                     "those forms hold a detector's boxes", fix);
+}
+
+int runValidate(const Arguments &arguments) {
+  Limits limits{limitOf(FLAGS_min_sqnr), limitOf(FLAGS_min_score), limitOf(FLAGS_max_drop),
+                limitOf(FLAGS_max_cycles), limitOf(FLAGS_max_host_ops)};
+  if (FLAGS_labels.empty() && (limits.minScore || limits.maxDrop))
+    throw UsageError(std::format("--{} needs --labels", limits.minScore ? "min_score" : "max_drop"),
+                     "without labels there is no top-1 or mAP",
+                     "give --labels, or set a limit with --min_sqnr");
+  ValidateOptions options = givenValidation(arguments);
+  ThreadLimit threads(FLAGS_threads);
+  ValidateResult result = validate(options);
+  for (const std::string &note : result.notes)
+    std::cerr << "note: " << plain(note) << "\n";
+  std::vector<Gate> gates = checkLimits(limits, result);
+  print(reportOf(result, gates));
+  for (const Gate &gate : gates)
+    if (!gate.met)
+      std::cerr << "dx_com: limit missed: " << textOf(gate) << "\n";
+  if (result.mismatch)
+    throw Error(
+        "the simulator is not bit-exact with the integer module",
+        "they differ in " + *result.mismatch,
+        "compile again; if that does not help, it is a fault in dx_com, so please report it");
+  return std::ranges::all_of(gates, &Gate::met) ? 0 : kLimitMissed;
+}
+
+} // namespace
+
 Report reportOf(const ValidateResult &result, llvm::ArrayRef<Gate> gates) {
   Report report{.json = {{"samples", result.samples}, {"bit_exact", !result.mismatch}}};
   addLine(report, "Simulator",
@@ -159,51 +198,17 @@ Report reportOf(const ValidateResult &result, llvm::ArrayRef<Gate> gates) {
   return report;
 }
 
-void checkUsage(const Limits &limits) {
-  if (FLAGS_labels.empty() && (limits.minScore || limits.maxDrop))
-    throw UsageError(std::format("--{} needs --labels", limits.minScore ? "min_score" : "max_drop"),
-                     "without labels there is no top-1 or mAP",
-                     "give --labels, or set a limit with --min_sqnr");
-  if (!FLAGS_task.empty())
-    return;
-  const char *fix = "give --task yolov8, yolov5 or yolox";
-  if (!FLAGS_draw.empty())
-    throw UsageError("--draw needs --task", "", fix);
-  std::error_code missing;
-  if (std::filesystem::is_directory(FLAGS_labels, missing) || FLAGS_labels.ends_with(".json"))
-    throw UsageError("labels in a folder or a .json file need --task",
-                     "those forms hold a detector's boxes", fix);
+ValidateOptions givenValidation(const Arguments &arguments) {
+  checkTask();
+  return {.program = arguments.operands[0],
+          .model = FLAGS_model_path,
+          .input = FLAGS_input,
+          .labels = FLAGS_labels,
+          .task = FLAGS_task,
+          .drawFolder = FLAGS_draw,
+          .layers = FLAGS_layers,
+          .progress = progressBar()};
 }
-
-int runValidate(const Arguments &arguments) {
-  Limits limits{limitOf(FLAGS_min_sqnr), limitOf(FLAGS_min_score), limitOf(FLAGS_max_drop),
-                limitOf(FLAGS_max_cycles), limitOf(FLAGS_max_host_ops)};
-  checkUsage(limits);
-  ThreadLimit threads(FLAGS_threads);
-  ValidateResult result = validate({.program = arguments.operands[0],
-                                    .model = FLAGS_model_path,
-                                    .input = FLAGS_input,
-                                    .labels = FLAGS_labels,
-                                    .task = FLAGS_task,
-                                    .drawFolder = FLAGS_draw,
-                                    .layers = FLAGS_layers,
-                                    .progress = progressBar()});
-  for (const std::string &note : result.notes)
-    std::cerr << "note: " << plain(note) << "\n";
-  std::vector<Gate> gates = checkLimits(limits, result);
-  print(reportOf(result, gates));
-  for (const Gate &gate : gates)
-    if (!gate.met)
-      std::cerr << "dx_com: limit missed: " << textOf(gate) << "\n";
-  if (result.mismatch)
-    throw Error(
-        "the simulator is not bit-exact with the integer module",
-        "they differ in " + *result.mismatch,
-        "compile again; if that does not help, it is a fault in dx_com, so please report it");
-  return std::ranges::all_of(gates, &Gate::met) ? 0 : kLimitMissed;
-}
-
-} // namespace
 
 Subcommand validateCommand() {
   return {"validate",

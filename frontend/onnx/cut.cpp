@@ -14,14 +14,6 @@ namespace {
 using Names = std::vector<std::string>;
 using NameSet = std::set<std::string>;
 
-/// Old models list their weights as inputs too.
-Names inputNames(const onnx::GraphProto &graph) {
-  Names weights = namesOf(graph.initializer());
-  Names names = namesOf(graph.input());
-  std::erase_if(names, [&](const std::string &name) { return llvm::is_contained(weights, name); });
-  return names;
-}
-
 /// `start`, and every name that `next` leads to from there.
 NameSet reachable(llvm::ArrayRef<std::string> start, const std::map<std::string, Names> &next) {
   NameSet seen;
@@ -197,6 +189,13 @@ Dims shapeAfter(const OnnxModel &front, const std::string &name) {
 }
 
 } // namespace
+
+Names inputNames(const onnx::GraphProto &graph) {
+  Names weights = namesOf(graph.initializer());
+  Names names = namesOf(graph.input());
+  std::erase_if(names, [&](const std::string &name) { return llvm::is_contained(weights, name); });
+  return names;
+}
 
 const onnx::NodeProto &findNode(const OnnxModel &model, const std::string &name) {
   const auto &nodes = model.proto.graph().node();

@@ -15,6 +15,9 @@ std::vector<std::string> namesOf(const Range &entries) {
   return names;
 }
 
+/// Without the weights, which old models list as inputs too.
+std::vector<std::string> inputNames(const onnx::GraphProto &graph);
+
 /// Throws an Error that helps with a misspelt name, and with the name of a tensor.
 const onnx::NodeProto &findNode(const OnnxModel &model, const std::string &name);
 

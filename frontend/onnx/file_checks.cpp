@@ -85,7 +85,7 @@ void checkNodeCount(const onnx::ModelProto &model) {
         "split the model, or export its loops without unrolling them");
 }
 
-void checkExternalData(const onnx::ModelProto &model, const Path &path) {
+std::vector<Path> externalDataOf(const onnx::ModelProto &model, const Path &path) {
   std::set<std::string> locations;
   forEach<onnx::TensorProto>(model, [&](const onnx::TensorProto &tensor) {
     for (const onnx::StringStringEntryProto &entry : tensor.external_data())
@@ -105,6 +105,7 @@ void checkExternalData(const onnx::ModelProto &model, const Path &path) {
                   std::format("'{}' leads to '{}'", location, data.string()),
                   "save the model with its data beside it");
   }
+  return {locations.begin(), locations.end()};
 }
 
 } // namespace dx

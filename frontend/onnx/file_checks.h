@@ -13,7 +13,7 @@ bool isNestedTooDeeply(std::string_view bytes);
 /// Throws if it would have too many nodes with its functions inlined.
 void checkNodeCount(const onnx::ModelProto &model);
 
-/// Throws if a link leads any external data out of the folder of the model, which is at `path`.
-void checkExternalData(const onnx::ModelProto &model, const Path &path);
+/// The files of external data. Throws if any leads out of the folder of the model, at `path`.
+std::vector<Path> externalDataOf(const onnx::ModelProto &model, const Path &path);
 
 } // namespace dx

@@ -28,7 +28,7 @@ OnnxModel OnnxModel::read(const Path &path) {
                 "download or export it again");
   concerning(path.string(), [&] {
     checkNodeCount(model.proto);
-    checkExternalData(model.proto, path);
+    model.dataFiles = externalDataOf(model.proto, path);
   });
   try {
     if (!model.proto.functions().empty())

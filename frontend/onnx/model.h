@@ -15,6 +15,8 @@ struct OnnxModel {
   Path folder;
   /// Of the file that it was read from.
   std::string hash;
+  /// Those with its external data, from its folder.
+  std::vector<Path> dataFiles;
 
   /// Throws an Error that tells an empty file, a Git LFS pointer and a cut model apart.
   static OnnxModel read(const Path &path);

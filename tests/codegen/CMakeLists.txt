@@ -1,1 +1,1 @@
-dx_test(codegen SOURCES memory_test.cpp schedule_test.cpp USES dx_codegen)
+dx_test(codegen SOURCES memory_test.cpp schedule_test.cpp USES dx_schedule)

@@ -18,8 +18,5 @@ def check(tmp_path):
 
 @pytest.fixture
 def cnn(g, tmp_path):
-    """A small classifier, not yet compiled."""
-    x = g.Relu(g.conv(g.input(1, 3, 12, 12, name="image"), 8, 3, 3, 3, pads=[1] * 4))
-    x = g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
-    g.Gemm(g.Flatten(x), g.weights(5, 288), g.normal(5), transB=1)
-    return Project(g, tmp_path)
+    """Not yet compiled."""
+    return Project(g.classifier(), tmp_path)

@@ -13,6 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 DX_COM = Path(os.environ.get("DX_BIN", ROOT / "build/bin")).resolve() / "dx_com"
+# With a cache, a second compilation would only repeat the first. Its own tests turn it on.
+os.environ["DX_COM_CACHE_MB"] = "0"
 TARGETS = ["m1", "v3", "tiny"]
 SAMPLES = 4
 WIDENED = {"uint16": np.int32, "uint32": np.int64, "uint64": np.int64}
@@ -133,6 +135,14 @@ class Graph:
 
     def conv(self, x, *shape, **attributes):
         return self.Conv(x, self.weights(*shape), self.normal(shape[0]) / 4, **attributes)
+
+    def classifier(self):
+        """Becomes a small CNN."""
+        image = self.input(1, 3, 12, 12, name="image")
+        x = self.Relu(self.conv(image, 8, 3, 3, 3, pads=[1] * 4))
+        x = self.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
+        self.Gemm(self.Flatten(x), self.weights(5, 288), self.normal(5), transB=1)
+        return self
 
     def __getattr__(self, op):
         def add(*operands, results=1, name=None, **attributes):

@@ -122,3 +122,10 @@ def test_running_sums(g, check):
     for axis, exclusive, reverse in product([0, 1, -1], [0, 1], [0, 1]):
         g.CumSum(x, axis, exclusive=exclusive, reverse=reverse)
     check(g)
+
+
+def test_scalars(g, check):
+    g.Neg(g.input())
+    g.Tanh(g.Mul(g.Add(g.input(), g.input()), 0.3))
+    g.Mul(g.input(2, 5), g.Exp(g.input(scale=0.2)))
+    check(g, floor=25)

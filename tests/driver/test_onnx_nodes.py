@@ -6,11 +6,14 @@ As a script, this prints the outcome of each case whose name matches a regular e
 """
 
 import argparse
+import functools
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -28,7 +31,6 @@ from harness import (
     assert_same_ports,
     assert_within_steps,
     is_real,
-    report,
     sqnr,
 )
 from onnx import numpy_helper
@@ -120,10 +122,30 @@ def as_sample(array):
     return array if array.dtype.isbuiltin == 1 else array.astype(np.float32)
 
 
+@functools.cache
+def forker(thread):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(DX_COM.with_name("forker"), text=True, **pipes)
+
+
+def run(folder, *arguments):
+    """As subprocess.run, with what it says kept in `folder`."""
+    streams, process = [folder / "stdout", folder / "stderr"], forker(threading.get_ident())
+    print(json.dumps([*streams, *arguments], default=str), file=process.stdin, flush=True)
+    status = os.waitstatus_to_exitcode(int(process.stdout.readline()))
+    said = [path.read_text(errors="replace") for path in streams]
+    return subprocess.CompletedProcess(arguments, status, *said)
+
+
+def inspect(path):
+    result = run(path.parent, "inspect", path, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
 def produce(folder, *arguments):
     """Runs a command that fills a folder, or raises its refusal."""
-    command = [DX_COM, *arguments, "-o", folder, "--threads", "1"]
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=300)
+    result = run(folder.parent, *arguments, "-o", folder, "--threads", "1")
     message = " ".join(result.stderr.replace(f"{folder.parent}/", "").split())
     if result.returncode != 0:
         assert result.returncode == 1, f"{arguments[0]} ended with {result.returncode}: {message}"
@@ -219,7 +241,7 @@ def check_float_module(case, model, sample):
 
 
 def check_program(case, program, sample):
-    results, summary = simulate(case, program, sample), report("inspect", program)
+    results, summary = simulate(case, program, sample), inspect(program)
     if not RANDOM.match(case.name):
         try:
             assert_quantized_matches(case, results, case.outputs)
@@ -235,7 +257,7 @@ def placement(case, model, summary):
         assert all(node["reason"] for node in summary["host_nodes"]), "a fallback has no reason"
         return Outcome(HOST, "; ".join(dict.fromkeys(reasons)))
     if len(case.model.graph.node) == 1:
-        places = [node["place"] for node in report("inspect", model)["nodes"]]
+        places = [node["place"] for node in inspect(model)["nodes"]]
         if "npu" in places:
             return Outcome(NPU, npu_op=case.model.graph.node[0].op_type)
     return Outcome(NPU)

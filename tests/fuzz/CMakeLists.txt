@@ -1,6 +1,6 @@
 # Every build compiles the readers. Only one with sanitizers has libFuzzer to drive them.
 add_library(readers OBJECT fuzzer.cpp)
-target_link_libraries(readers PUBLIC dx_profiler)
+target_link_libraries(readers PUBLIC dx_driver)
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(fuzzer)

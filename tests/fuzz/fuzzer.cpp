@@ -1,8 +1,13 @@
 // libFuzzer's entry, for the reader that DX_READER names. A reader may refuse its bytes with an
 // Error. Anything else that goes wrong is a fault.
+#include "dialects/faults.h"
+#include "driver/config.h"
+#include "driver/stages.h"
+#include "frontend/onnx/cut.h"
 #include "profiler/advice.h"
 #include "profiler/counters.h"
-
+#include "quant/calibration_table.h"
+#include "quant/noise.h"
 #include "runtime/ports.h"
 #include "simulator/simulator.h"
 #include "support/error.h"
@@ -10,6 +15,8 @@
 #include "targets/register_map.h"
 
 #include "llvm/Support/Endian.h"
+
+#include <regex>
 
 namespace dx {
 namespace {
@@ -93,18 +100,66 @@ void readArrays(std::string_view bytes) {
       array.read();
 }
 
+void readConfig(std::string_view bytes) {
+  Config config = Config::read(fileOf("config.json", bytes));
+  if (config.samples.preprocessing.empty())
+    return;
+  Preprocessing steps(config.samples.preprocessing);
+  steps.pixelScale();
+  steps.ignored();
+  // Larger images are allowed, but would take the fuzzer's time.
+  if (!std::regex_search(config.samples.preprocessing, std::regex(R"(\d{4}|\de)"))) {
+    steps.place({9, 7});
+    steps.run(Tensor::filled(DType::U8, {7, 9, 3}, 100));
+  }
+}
+
+Pipeline &ready(Pipeline &pipeline) {
+  pipeline.runFloatPasses();
+  pipeline.chooseBits();
+  pipeline.run(createBoundRanges());
+  return pipeline;
+}
+
+/// Its text, and after a zero byte its statistics. They are for the seeds' first model.
+void readTable(std::string_view bytes) {
+  static Pipeline model(OnnxModel::read(std::getenv("DX_TABLE_MODEL")), {});
+  static const Pipeline &real = ready(model);
+  auto [text, statistics] = llvm::StringRef(bytes).split('\0');
+  CalibrationTable table = CalibrationTable::read(fileOf("model.table", text), false);
+  if (!table.statistics.ParseFromString(std::string_view(statistics)))
+    return;
+  Pipeline copy(real);
+  table.apply(copy.function());
+  ScalingCache cache;
+  quantize(copy, {}, cache);
+}
+
+void readModel(std::string_view bytes) {
+  OnnxModel model = OnnxModel::read(fileOf("model.onnx", bytes));
+  for (const NamedShape &input : fixedInputs(model, {}))
+    if (llvm::any_of(input.shape, [](int64_t size) { return size > 64; }))
+      return;
+  Pipeline pipeline(std::move(model), {});
+  ready(pipeline);
+}
+
 } // namespace
 
 } // namespace dx
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  static const std::map<std::string, void (*)(std::string_view)> readers = {{"program", dx::readProgramBytes}, {"stream", dx::readStream}, {"target", dx::readTarget}, {"arrays", dx::readArrays}};
+  static const std::map<std::string, void (*)(std::string_view)> readers = {
+      {"program", dx::readProgramBytes}, {"stream", dx::readStream}, {"target", dx::readTarget},
+      {"arrays", dx::readArrays},        {"config", dx::readConfig}, {"table", dx::readTable},
+      {"model", dx::readModel}};
   static const char *name = std::getenv("DX_READER");
   try {
     readers.at(name ? name : "")({data, size});
-  } catch (const dx::Error &) {
-    return 0;
+  } catch (const dx::Error &error) {
+    if (dx::isInternalFault(error.what()))
+      throw;
   }
   return 0;
 }

@@ -1,6 +1,8 @@
 """Writes valid inputs for each reader to start from: python tests/fuzz/seeds.py FOLDER"""
 
 import io
+import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -10,9 +12,21 @@ from google.protobuf import empty_pb2, unknown_fields
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "driver"))
 
-from harness import ROOT, Graph, Project, ints
+from harness import ROOT, Graph, Project, ints, run
+from test_onnx_nodes import CASES, Case
 
 TARGET, STREAMS, WORDS = 2, 6, 1
+STEPS = [
+    {"resize": {"mode": "pad", "size": 8, "pad_location": "edge", "pad_value": [1, 2, 3]}},
+    {"resize": {"mode": "torchvision", "size": [4, 6], "interpolation": "BICUBIC"}},
+    {"resize2": {"size": 8, "scale": 0.5, "align_side": "long"}},
+    {"centercrop": {"width": 4, "height": 4}},
+    {"normalize": {"mean": [1, 2, 3], "std": [4, 5, 6]}},
+    {"div": {"x": [1, 2, 3]}},
+    {"slice": {"channel": 1}},
+    {"squeeze": {"axis": 0}},
+    {"dtype": {"t": "int16"}},
+]
 NETWORKS = [
     lambda g, x: g.Sigmoid(g.Add(g.conv(x, 4, 4, 3, 3, pads=[1] * 4), x)),
     lambda g, x: g.conv(x, 4, 1, 3, 3, group=4, strides=[2, 2]),
@@ -46,7 +60,35 @@ def arrays():
             yield file.getvalue()
 
 
-def seeds():
+def models():
+    """ONNX's node tests, with constants where models have them."""
+    for folder in sorted(CASES.iterdir()):
+        data = Case.load(folder).with_constants().model.SerializeToString()
+        if len(data) < 2000:
+            yield data
+
+
+def table(corpus):
+    NETWORKS[0](g := Graph(), g.input(1, 4, 6, 6))
+    with tempfile.TemporaryDirectory() as folder:
+        project, path = Project(g, Path(folder)), Path(folder) / "m.table"
+        run("calibrate", "-m", project.model, "--calibration_data", project.samples, "-o", path)
+        (corpus / "table.onnx").write_bytes(project.model.read_bytes())
+        return path.read_bytes() + b"\0" + path.with_suffix(".table.stats").read_bytes()
+
+
+def configs():
+    yield (ROOT / "examples/fashion/config.json").read_bytes()
+    for block in re.findall(r"```json\n(.*?)```", (ROOT / "docs/config.md").read_text(), re.DOTALL):
+        yield (block if block.startswith("{") else f"{{{block}}}").encode()
+    for step in STEPS:
+        yield json.dumps({"default_loader": {"preprocessings": [step]}}).encode()
+
+
+def seeds(corpus):
+    yield from (("model", data) for data in models())
+    yield from (("config", data) for data in configs())
+    yield "table", table(corpus)
     for build in NETWORKS:
         build(g := Graph(), g.input(1, 4, 6, 6))
         with tempfile.TemporaryDirectory() as folder:
@@ -68,6 +110,7 @@ def seeds():
 
 if __name__ == "__main__":
     corpus = Path(sys.argv[1])
-    for number, (reader, data) in enumerate(seeds()):
+    corpus.mkdir(parents=True)
+    for number, (reader, data) in enumerate(seeds(corpus)):
         (corpus / reader).mkdir(parents=True, exist_ok=True)
         (corpus / reader / f"seed{number}").write_bytes(data)

@@ -39,6 +39,18 @@ TEST(Real, Convolution) {
   });
 }
 
+TEST(Real, ConvolutionWithWeightsTooLargeToPack) {
+  forEachSeed(2, [](Random &random) {
+    Tensor input = randomFloats(random, {2, 1, 3, 700});
+    Tensor weights = randomFloats(random, {800, 1, 1, 700});
+    Window window{.stride = {1, random.between(1, 2)}};
+    Dims shape = {2, 1, ceilDiv(3, window.stride[1]), 800};
+    Tensor output = blank(shape);
+    real::Convolution(input.shape(), weights, 1, window, shape).run(input, output);
+    expectEqual(output, plainConvolution(input, {0}, weights, 0, window, shape));
+  });
+}
+
 TEST(Real, MatmulWithAnyStrides) {
   forEachSeed(80, [](Random &random) {
     auto operand = [&](DimsRef shape) {

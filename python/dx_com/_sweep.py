@@ -1,0 +1,173 @@
+"""Models by targets by options, on any executor."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from dx_com import _core, _models
+from dx_com._bundle import Bundle
+from dx_com._compile import Files, compile
+from dx_com._flags import Shapes, StrPath
+from dx_com._sweep_table import Row, SweepTable
+from dx_com._validation import Data, Metric
+from dx_com._workbook import columns_of
+from dx_com.errors import AccuracyWarning, Error
+
+_FIGURES = (
+    *("frames", "cycles", "fps", "macs", "mac_utilization", "dram_bytes", "host_ops"),
+    *("top1_float", "top1_int8", "map_float", "map_int8", "metric_float", "metric_int8"),
+)
+
+
+@dataclass
+class Model:
+    """A model of a sweep with its samples, as `compile` and `Program.validate` take them."""
+
+    model: Any
+    config: StrPath | Mapping[str, Any] | None = None
+    dataloader: Iterable[Any] | None = None
+    #: To validate on. With none, the accuracy is that of the compiler's check on its own samples.
+    test: StrPath | Iterable[Any] | None = None
+    labels: Any = None
+    metric: Metric | None = None
+    task: str | None = None
+    name: str | None = None
+    #: More keywords for `compile`, such as `calibration_data`.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _bundle_test(model: Model, shapes: Shapes, folder: Path) -> Bundle:
+    bundle = Bundle({"metric": model.metric, "task": model.task})
+    if model.test is not None:
+        data = Data.of(model.test, model.labels, shapes, folder)
+        bundle.add_tree("samples", data.samples)
+        if isinstance(data.labels, str | os.PathLike):
+            bundle.add_tree("labels", data.labels)
+        else:
+            bundle.values["labels"] = data.labels
+    return bundle
+
+
+def _bundle_model(model: Model, most: int) -> tuple[Bundle, Bundle]:
+    """For compiling and for validating. `most` is the largest calibration_num of the options."""
+    options = dict(model.options)
+    shapes = options.pop("input_shape", {})
+    flags = {"output_dir": ".", "calibration_data": options.pop("calibration_data", None)}
+    flags["calibration_num"] = max(most, options.get("calibration_num") or 0)
+    with tempfile.TemporaryDirectory(prefix="dx_com-") as name:
+        folder = Path(name)
+        files = Files.of(model.model, model.config, model.dataloader, shapes, flags, folder)
+        bundle = Bundle()
+        bundle.add_options(options | {"config": files.config, "input_shape": files.shapes})
+        bundle.add_file("model", files.model, _core.data_files(files.model))
+        # Each calibration_num takes its own even share of all the samples.
+        compilation = files.compilation(flags | ({"calibration_num": 2**31 - 1} if most else {}))
+        if not options.get("random_calibration") and (samples := compilation.sample_files()):
+            bundle.add_list("calibration_data", samples)
+        declared = _core.declared_shapes(files.model)
+        fixed = {n: compilation.shapes().get(n, it or []) for n, it in declared.items()}
+        return bundle, _bundle_test(model, fixed, folder)
+
+
+def _measure(bundles: tuple[Bundle, Bundle], point: Bundle, threads: int) -> Row:
+    with tempfile.TemporaryDirectory(prefix="dx_com-") as name, warnings.catch_warnings():
+        # The table has the SQNR that a warning would give.
+        warnings.simplefilter("ignore", AccuracyWarning)
+        folder = Path(name)
+        options = bundles[0].unpack(folder / "model") | point.unpack(folder / "point")
+        program = compile(**({"threads": threads} | options), output_dir=folder / "out")
+        program.threads = threads
+        test = bundles[1].unpack(folder / "test")
+        report = program.validate(**test) if "samples" in test else program.report or {}
+    if not report.get("bit_exact", True):
+        raise Error("the simulator is not bit-exact with the integer module")
+    parts = [part for output in report["outputs"] for part in [output, *output["parts"]]]
+    decibels = [part["sqnr_db"] for part in parts if part["sqnr_db"] is not None]
+    figures = {key: report[key] for key in _FIGURES if key in report}
+    per_frame = report["cycles"] / report["frames"]
+    return {"cycles_per_frame": per_frame, "sqnr_db": min(decibels, default=None)} | figures
+
+
+class _Processes(ThreadPoolExecutor):
+    """Each call gets its own process, so that one that is killed for its memory ends no other."""
+
+    def submit(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        # Unlike the standard pool, it takes a notebook's functions and runs no script twice.
+        import loky
+
+        def in_process() -> Any:
+            with loky.ProcessPoolExecutor(1) as pool:
+                return pool.submit(call, *arguments, **options).result()
+
+        return super().submit(in_process)
+
+
+def _attempt(call: Callable[..., Any], *arguments: Any) -> Any:
+    """A failure is a result, so that it loses no other."""
+    try:
+        return call(*arguments)
+    except Exception as error:
+        return error
+
+
+def _row(outcome: Any) -> Row:
+    outcome = outcome if isinstance(outcome, Exception) else _attempt(outcome.result)
+    if isinstance(outcome, Exception):
+        return {"error": str(outcome) if isinstance(outcome, Error) else repr(outcome)}
+    return {**outcome, "error": None}
+
+
+def _grid(options: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]) -> list[Row]:
+    if not isinstance(options, Mapping):
+        return [dict(entry) for entry in options]
+    lists = [it if isinstance(it, list | tuple | range) else [it] for it in options.values()]
+    return [dict(zip(options, values, strict=True)) for values in product(*lists)]
+
+
+def _submit(executor: Any, bundles: Any, options: Row, threads: int) -> Any:
+    if isinstance(bundles, Exception):
+        return bundles
+    point = Bundle()
+    point.add_options(options)
+    return executor.submit(_measure, bundles, point, threads)
+
+
+def sweep(
+    models: Iterable[Model | StrPath],
+    targets: Iterable[StrPath] = ("m1",),
+    options: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]] = ({},),
+    *,
+    executor: Executor | Any = None,
+    threads: int = 1,
+) -> SweepTable:
+    """Compiles each model for each target with each of the options, and measures it.
+
+    `options` is a list of keywords for `compile`, or a dict of lists to combine. `executor` is any
+    of `concurrent.futures`, or a Dask client; by default, local processes. `threads` is by point.
+    """
+    grid = _grid(options)
+    points = list(product([targets] if isinstance(targets, str) else targets, grid))
+    most = max((entry.get("calibration_num") or 0 for entry in grid), default=0)
+    pending = []
+    with ExitStack() as stack:
+        if executor is None:
+            executor = _Processes(max(len(os.sched_getaffinity(0)) // threads, 1))
+            stack.callback(executor.shutdown, cancel_futures=True)
+        for model in (it if isinstance(it, Model) else Model(it) for it in models):
+            bundles = _attempt(_bundle_model, model, most)
+            if hasattr(executor, "scatter") and not isinstance(bundles, Exception):
+                # Dask then moves a model once to each worker, and not with each point.
+                [bundles] = executor.scatter([bundles], hash=False)
+            for target, entry in points:
+                name = model.name or _models.name_of(model.model)
+                future = _attempt(_submit, executor, bundles, {"target": target} | entry, threads)
+                pending.append(({"model": name, "target": os.fspath(target)} | entry, future))
+        rows = [point | _row(future) for point, future in pending]
+    return SweepTable(rows, ["model", "target", *columns_of(grid)])
