@@ -1,3 +1,6 @@
+# Some packages below ask for it. Set late, it would change the flags at the second configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+
 find_package(MLIR REQUIRED CONFIG)
 find_package(Protobuf REQUIRED CONFIG)
 find_package(ONNX REQUIRED CONFIG)

@@ -50,24 +50,31 @@ std::string buildKeyOf(const std::string &statisticsKey, const CompileOptions &o
 
 } // namespace
 
-CompileCache::CompileCache(const Source &source, const CompileOptions &options) {
+CompileCache::CompileCache(const Source &source, const CompileOptions &options)
+    : options_(options) {
   // Dumps come only of running the passes.
   if (!options.cache || !options.dumpFolder.empty())
     return;
   try {
-    if (std::optional<std::string> hash = source.hash()) {
-      statisticsKey_ = statisticsKeyOf(*hash, options);
-      buildKey_ = buildKeyOf(statisticsKey_, options);
-      cache_ = options.cache;
-    }
+    hashSource_ = source.hasher();
   } catch (const Error &) {
-    // The compilation tells of what cannot be read, if it needs that at all.
+    // The compilation tells what is wrong with the model.
     return;
+  }
+  keys_ = hashSource_ ? currentKeys() : std::nullopt;
+}
+
+std::optional<CompileCache::Keys> CompileCache::currentKeys() const {
+  try {
+    std::string statistics = statisticsKeyOf(hashSource_(), options_);
+    return Keys{statistics, buildKeyOf(statistics, options_)};
+  } catch (const Error &) {
+    return std::nullopt;
   }
 }
 
 std::optional<CompileCache::Build> CompileCache::findBuild(CompileResult &result) {
-  if (found_ = cache_.find(buildKey_); !found_)
+  if (found_ = keys_ ? options_.cache.find(keys_->build) : std::nullopt; !found_)
     return std::nullopt;
   const Cache::Parts &parts = found_->parts;
   json head = json::from_cbor(parts[0]);
@@ -76,13 +83,14 @@ std::optional<CompileCache::Build> CompileCache::findBuild(CompileResult &result
 }
 
 void CompileCache::keepBuild(const Build &build, const CompileResult &result) const {
-  cache_.keep(buildKey_, {bytesOf(json::array({result, build.messages})), build.program,
-                          build.module, build.qdq});
+  if (mayKeep())
+    options_.cache.keep(keys_->build, {bytesOf(json::array({result, build.messages})),
+                                       build.program, build.module, build.qdq});
 }
 
 std::optional<std::vector<std::string>>
 CompileCache::findStatistics(mlir::func::FuncOp real) const {
-  std::optional<Cache::Entry> entry = cache_.find(statisticsKey_);
+  std::optional<Cache::Entry> entry = keys_ ? options_.cache.find(keys_->statistics) : std::nullopt;
   CalibrationTable table;
   if (!entry || !table.statistics.ParseFromString(entry->parts[0]))
     return std::nullopt;
@@ -92,7 +100,7 @@ CompileCache::findStatistics(mlir::func::FuncOp real) const {
 
 void CompileCache::keepStatistics(mlir::func::FuncOp real,
                                   const std::vector<std::string> &warnings) const {
-  if (!cache_)
+  if (!mayKeep())
     return;
   CalibrationTable table;
   table.record(real);
@@ -101,7 +109,7 @@ void CompileCache::keepStatistics(mlir::func::FuncOp real,
     return;
   Cache::Parts parts = {bytes};
   llvm::append_range(parts, warnings);
-  cache_.keep(statisticsKey_, parts);
+  options_.cache.keep(keys_->statistics, parts);
 }
 
 } // namespace dx

@@ -21,7 +21,7 @@ public:
     std::string_view qdq;
   };
 
-  /// `source` still has its model.
+  /// `source` still has its model. Both must outlive it.
   CompileCache(const Source &source, const CompileOptions &options);
 
   /// Also fills in what `result` says of the calibration. The bytes last as long as this does.
@@ -33,9 +33,20 @@ public:
   void keepStatistics(mlir::func::FuncOp real, const std::vector<std::string> &warnings) const;
 
 private:
-  Cache cache_;
-  std::string statisticsKey_;
-  std::string buildKey_;
+  struct Keys {
+    std::string statistics;
+    std::string build;
+    bool operator==(const Keys &) const = default;
+  };
+
+  /// Nothing if a file cannot be read.
+  std::optional<Keys> currentKeys() const;
+  /// A file that was edited during the compilation would leave its result under the wrong key.
+  bool mayKeep() const { return keys_ && currentKeys() == keys_; }
+
+  const CompileOptions &options_;
+  std::function<std::string()> hashSource_;
+  std::optional<Keys> keys_;
   std::optional<Cache::Entry> found_;
 };
 

@@ -11,7 +11,10 @@ static constexpr int kMostTrials = 4;
 static double ifItFits(llvm::function_ref<int64_t()> cycles) {
   try {
     return static_cast<double>(cycles());
-  } catch (const Error &) {
+  } catch (const Error &error) {
+    // The choice must not depend on the machine.
+    if (llvm::StringRef(error.what()).contains("out of memory"))
+      throw;
     return INFINITY;
   }
 }

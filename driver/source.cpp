@@ -102,29 +102,32 @@ Source::Source(const CompileOptions &options)
   });
 }
 
-std::optional<std::string> Source::hash() const {
+std::function<std::string()> Source::hasher() const {
   if (front_)
-    return std::nullopt;
-  nlohmann::json all = {modelHash_,
-                        options_.inputNodes,
-                        options_.outputNodes,
-                        preprocessing(),
-                        hasImages(),
-                        hasSamples(),
-                        nlohmann::json::parse(config_.json)["ppu"]};
-  for (const Path &file : model_.dataFiles)
-    all.push_back(contentHash(readFile(model_.folder / file, "external data")->getBuffer()));
+    return nullptr;
   // It makes no difference whether a shape is given or declared.
   InputShapes shapes = shapes_;
   for (const auto &[name, shape] : fixedInputs(model_, shapes_))
     shapes[name] = shape;
-  for (const auto &[name, shape] : shapes)
-    all.push_back({name, shapeText(shape)});
-  if (hasSamples() && options_.table.empty())
-    all.push_back(SampleFiles(config_.samples, portsOf(model_, shapes_)).hash());
-  std::string bytes;
-  nlohmann::json::to_cbor(all, bytes);
-  return contentHash(bytes);
+  return [this, shapes, ports = portsOf(model_, shapes_), folder = model_.folder,
+          dataFiles = model_.dataFiles] {
+    nlohmann::json all = {modelHash_,
+                          options_.inputNodes,
+                          options_.outputNodes,
+                          preprocessing(),
+                          hasImages(),
+                          hasSamples(),
+                          nlohmann::json::parse(config_.json)["ppu"]};
+    for (const Path &file : dataFiles)
+      all.push_back(contentHash(readFile(folder / file, "external data")->getBuffer()));
+    for (const auto &[name, shape] : shapes)
+      all.push_back({name, shapeText(shape)});
+    if (hasSamples() && options_.table.empty())
+      all.push_back(SampleFiles(config_.samples, ports).hash());
+    std::string bytes;
+    nlohmann::json::to_cbor(all, bytes);
+    return contentHash(bytes);
+  };
 }
 
 void Source::applyPreset() {

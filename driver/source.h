@@ -11,9 +11,9 @@ public:
   explicit Source(const CompileOptions &options);
 
   const std::string &modelHash() const { return modelHash_; }
-  /// Of all that it gives, by content, before the model is taken. Nothing if the samples may run
-  /// through a part that was cut off.
-  std::optional<std::string> hash() const;
+  /// What hashes the contents of all that it gives, also after the model is taken. Empty if the
+  /// samples may run through a part that was cut off.
+  std::function<std::string()> hasher() const;
   OnnxModel takeModel() { return std::move(model_); }
   /// What the file declares of its tensors' types and shapes, in a graph with no nodes.
   const onnx::GraphProto &declarations() const { return declarations_; }

@@ -38,8 +38,8 @@ class Bundle:
 
     def add_list(self, key: str, files: Iterable[Path]) -> None:
         """As a folder that lists them in this order."""
-        self.paths[key] = key
         for index, file in enumerate(files):
+            self.paths[key] = key
             self.files[f"{key}/{index:09}{file.suffix}"] = file.read_bytes()
 
     def add_options(self, options: Mapping[str, Any]) -> None:

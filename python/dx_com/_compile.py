@@ -110,9 +110,7 @@ class Files:
         flags: Mapping[str, Any],
         folder: Path,
     ) -> "Files":
-        if isinstance(config, Mapping):
-            (folder / "config.json").write_text(json.dumps(config, default=os.fspath))
-            config = folder / "config.json"
+        config = config_file(config, folder)
         # Wrong options are told before the loader is used up.
         asked = Files(Path("model"), config, shapes).compilation(flags)
         loader = None if dataloader is None else Loader(dataloader)
@@ -124,6 +122,18 @@ class Files:
         fixed = loader.shapes_for({n: asked.shapes().get(n, it) for n, it in declared.items()})
         spool(loader, fixed, folder / "samples", asked.sample_limit())
         return Files(path, config, {**shapes, **fixed}, folder / "samples")
+
+
+def config_file(config: StrPath | Mapping[str, Any] | None, folder: Path) -> StrPath | None:
+    if not isinstance(config, Mapping):
+        return config
+    (folder / "config.json").write_text(json.dumps(config, default=_plain))
+    return folder / "config.json"
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers, for JSON."""
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
 def _names(nodes: Sequence[str] | None) -> list[str]:

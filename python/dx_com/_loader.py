@@ -3,6 +3,8 @@
 import itertools
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from dx_com._arrays import Array, as_array, as_input
 from dx_com._flags import Shapes
 from dx_com.errors import InputError, _message
 
-_LABEL_KEYS = ("label", "labels", "target", "targets")
+LABEL_KEYS = ("label", "labels", "target", "targets")
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,27 @@ def _fail(cause: str, fix: str) -> InputError:
 
 
 def _from_mapping(item: Mapping[str, Any], names: Sequence[str]) -> tuple[list[Any], Any]:
-    labels = next((item[key] for key in _LABEL_KEYS if key in item and key not in names), None)
+    labels = next((item[key] for key in LABEL_KEYS if key in item and key not in names), None)
     if all(name in item for name in names):
         return [item[name] for name in names], labels
-    others = [key for key in item if key not in _LABEL_KEYS]
+    others = [key for key in item if key not in LABEL_KEYS]
     if len(names) == len(others) == 1:
         return [item[others[0]]], labels
     raise _fail(f"it gives the keys {list(item)}", f"give a key for each input: {list(names)}")
+
+
+def _from_group(group: Any, names: Sequence[str]) -> list[Any]:
+    """The first of a pair, which holds only inputs."""
+    if isinstance(group, Mapping):
+        return _from_mapping(group, names)[0]
+    if len(group) == len(names):
+        return list(group)
+    # Detectors' loaders keep a batch's images apart.
+    arrays = list(map(as_array, group))
+    if len(names) == 1 and len({array.shape for array in arrays}) == 1:
+        return [np.stack(arrays)]
+    cause = f"it gives arrays of {[it.shape for it in arrays]} for the inputs {list(names)}"
+    raise _fail(cause, "give one for each input, or images of one size")
 
 
 def _from_item(item: Any, names: Sequence[str]) -> tuple[list[Any], Any]:
@@ -43,7 +59,7 @@ def _from_item(item: Any, names: Sequence[str]) -> tuple[list[Any], Any]:
     if not isinstance(item, tuple | list):
         item = [item]
     if item and isinstance(item[0], Mapping | tuple | list):
-        return _from_item(item[0], names)[0], item[1] if len(item) > 1 else None
+        return _from_group(item[0], names), item[1] if len(item) > 1 else None
     if len(item) < len(names):
         cause = f"it gives {len(item)} arrays at a time, and the model takes {len(names)}"
         raise _fail(cause, f"give a tuple or a dict with {list(names)}")
@@ -62,6 +78,7 @@ class Loader:
     def __init__(self, items: Iterable[Any]) -> None:
         if isinstance(items, Mapping | str):
             raise _fail(f"it is a {type(items).__name__}", "give a list of batches")
+        self.source = items
         self._rest = iter(items)
         try:
             self.first = next(self._rest)
@@ -109,11 +126,12 @@ def _samples(batches: Iterable[Batch], shapes: Shapes, labels: list[Any]) -> Ite
                 f"one batch has {min(counts)} samples for one input and {max(counts)} for another"
             )
             raise _fail(cause, "give every input the same number")
-        labels.append(batch.labels)
+        # The loader may fill the same memory again.
+        is_array = hasattr(batch.labels, "shape")
+        labels.append(as_array(batch.labels).copy() if is_array else deepcopy(batch.labels))
         for _ in range(counts.pop()):
             yield [array[:step] for array, step in zip(rows, steps, strict=True)]
             rows = [array[step:] for array, step in zip(rows, steps, strict=True)]
-        # The loader may fill the same memory again.
         left = [array.copy() for array in rows]
 
 
@@ -148,12 +166,10 @@ def joined(labels: Sequence[Any]) -> Any:
     """One array if the batches' labels are alike and numbers, else a list. None without labels."""
     if any(batch is None for batch in labels):
         return None
-    try:
+    with suppress(ValueError, TypeError):
         array = np.concatenate([np.atleast_1d(as_array(batch)) for batch in labels])
         if array.dtype.kind in "fiub":
             return array
-    except (ValueError, TypeError):
-        pass
     return [
         it for batch in labels for it in (batch if isinstance(batch, list | tuple) else [batch])
     ]

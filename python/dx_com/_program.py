@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from dx_com import _core, _models, _validation
+from dx_com import _core, _models
 from dx_com._arrays import TYPES, Array, as_array, as_input
 from dx_com._flags import StrPath, logger, words
+from dx_com._loader import Loader
 from dx_com._reports import Profile, Report
-from dx_com._validation import Metric
+from dx_com._validation import Data, Metric, Validation, batch_in, classes_in
 from dx_com.errors import InputError, ProgramError, UsageError, _message, _Raising
 
 
@@ -106,23 +107,25 @@ class Program:
         samples' outputs at once, and gives `metric_float` and `metric_int8`.
         """
         self._check_file()
+        reference = self.model if model is None else model
+        if reference is None:
+            fix = "give it as model=, here or to Program.load"
+            raise UsageError(_message("validate needs the float model", fix=fix))
         shapes = {port.name: port.shape for port in self.inputs}
+        zeros = Loader([{port.name: np.zeros(port.shape, port.dtype) for port in self.inputs}])
         with tempfile.TemporaryDirectory(prefix="dx_com-") as name:
             folder = Path(name)
-            reference = self.model if model is None else model
-            if reference is None:
-                fix = "give it as model=, here or to Program.load"
-                raise UsageError(_message("validate needs the float model", fix=fix))
+            data = Data.of(samples, labels, shapes, folder)
+            is_given = labels is not None and not _models.is_file(labels)
+            if is_given and not metric and classes_in(data.labels) is None:
+                raise UsageError(_message("the labels are no classes", fix="give a metric too"))
+            path = _models.as_file(reference, folder, zeros, shapes)
             flags = words(
-                model_path=_models.as_file(reference, folder, None, shapes),
-                task=task,
-                layers=layers,
-                draw=draw,
-                threads=self.threads,
+                model_path=path, task=task, layers=layers, draw=draw, threads=self.threads
             )
-            data = _validation.Data.of(samples, labels, shapes, folder)
             names = [port.name for port in self.outputs]
-            return _validation.run([str(self.path), *flags], data, metric, names)
+            validation = Validation([str(self.path), *flags], names, batch_in(shapes))
+            return validation.run(data, metric, folder)
 
     def profile(
         self,

@@ -13,12 +13,12 @@ from typing import Any
 
 from dx_com import _core, _models
 from dx_com._bundle import Bundle
-from dx_com._compile import Files, compile
+from dx_com._compile import Files, compile, config_file
 from dx_com._flags import Shapes, StrPath
 from dx_com._sweep_table import Row, SweepTable
 from dx_com._validation import Data, Metric
 from dx_com._workbook import columns_of
-from dx_com.errors import AccuracyWarning, Error
+from dx_com.errors import AccuracyWarning, Error, UsageError
 
 _FIGURES = (
     *("frames", "cycles", "fps", "macs", "mac_utilization", "dram_bytes", "host_ops"),
@@ -55,22 +55,32 @@ def _bundle_test(model: Model, shapes: Shapes, folder: Path) -> Bundle:
     return bundle
 
 
-def _bundle_model(model: Model, most: int) -> tuple[Bundle, Bundle]:
-    """For compiling and for validating. `most` is the largest calibration_num of the options."""
+def _bundle_model(model: Model, grid: list[Row]) -> tuple[Bundle, Bundle]:
+    """For compiling and for validating."""
     options = dict(model.options)
-    shapes = options.pop("input_shape", {})
-    flags = {"output_dir": ".", "calibration_data": options.pop("calibration_data", None)}
-    flags["calibration_num"] = max(most, options.get("calibration_num") or 0)
+    if "target" in options:
+        raise UsageError("a sweep's targets are its second argument, and no option of a model")
+    shapes, samples = options.pop("input_shape", {}), options.pop("calibration_data", None)
+    flags = {"output_dir": ".", "calibration_data": samples}
+    flags["calibration_num"] = options.get("calibration_num")
     with tempfile.TemporaryDirectory(prefix="dx_com-") as name:
         folder = Path(name)
-        files = Files.of(model.model, model.config, model.dataloader, shapes, flags, folder)
-        bundle = Bundle()
+        config = config_file(model.config, folder)
+        own = Files(Path("model"), config, shapes).compilation(flags).sample_limit()
+        counts = {entry.get("calibration_num") or own for entry in grid}
+        # Of a loader each point takes the first samples, and of files an even share of all.
+        is_spooled = model.dataloader is not None
+        flags["calibration_num"] = max(counts) if is_spooled or len(counts) == 1 else 2**31 - 1
+        files = Files.of(model.model, config, model.dataloader, shapes, flags, folder)
+        bundle = Bundle({"calibration_num": own, "is_spooled": is_spooled})
         bundle.add_options(options | {"config": files.config, "input_shape": files.shapes})
         bundle.add_file("model", files.model, _core.data_files(files.model))
-        # Each calibration_num takes its own even share of all the samples.
-        compilation = files.compilation(flags | ({"calibration_num": 2**31 - 1} if most else {}))
-        if not options.get("random_calibration") and (samples := compilation.sample_files()):
-            bundle.add_list("calibration_data", samples)
+        compilation = files.compilation(flags)
+        try:
+            bundle.add_list("calibration_data", compilation.sample_files())
+        except Error:
+            # The points that need samples say why there are none.
+            bundle.values["calibration_data"] = samples
         declared = _core.declared_shapes(files.model)
         fixed = {n: compilation.shapes().get(n, it or []) for n, it in declared.items()}
         return bundle, _bundle_test(model, fixed, folder)
@@ -82,10 +92,16 @@ def _measure(bundles: tuple[Bundle, Bundle], point: Bundle, threads: int) -> Row
         warnings.simplefilter("ignore", AccuracyWarning)
         folder = Path(name)
         options = bundles[0].unpack(folder / "model") | point.unpack(folder / "point")
+        if options.pop("is_spooled"):
+            for spare in sorted(folder.glob("model/calibration_data/*"))[
+                options["calibration_num"] :
+            ]:
+                spare.unlink()
         program = compile(**({"threads": threads} | options), output_dir=folder / "out")
         program.threads = threads
         test = bundles[1].unpack(folder / "test")
-        report = program.validate(**test) if "samples" in test else program.report or {}
+        report = program.validate(**test) if "samples" in test else program.report
+    assert report, "a compiled program has its report"
     if not report.get("bit_exact", True):
         raise Error("the simulator is not bit-exact with the integer module")
     parts = [part for output in report["outputs"] for part in [output, *output["parts"]]]
@@ -98,15 +114,26 @@ def _measure(bundles: tuple[Bundle, Bundle], point: Bundle, threads: int) -> Row
 class _Processes(ThreadPoolExecutor):
     """Each call gets its own process, so that one that is killed for its memory ends no other."""
 
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self._pools: list[Any] = []
+
     def submit(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         # Unlike the standard pool, it takes a notebook's functions and runs no script twice.
         import loky
 
         def in_process() -> Any:
             with loky.ProcessPoolExecutor(1) as pool:
+                self._pools.append(pool)
                 return pool.submit(call, *arguments, **options).result()
 
         return super().submit(in_process)
+
+    def end(self) -> None:
+        """Without waiting for what still runs."""
+        self.shutdown(wait=False, cancel_futures=True)
+        for pool in self._pools:
+            pool.shutdown(kill_workers=True)
 
 
 def _attempt(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -131,11 +158,22 @@ def _grid(options: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]) ->
     return [dict(zip(options, values, strict=True)) for values in product(*lists)]
 
 
+def _shared(executor: Any, bundles: Any) -> Any:
+    """Dask then moves a model once to each worker. Scattered data would die with its worker."""
+    if isinstance(bundles, Exception) or not hasattr(executor, "scatter"):
+        return bundles
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return executor.submit(tuple, bundles, pure=False)
+
+
 def _submit(executor: Any, bundles: Any, options: Row, threads: int) -> Any:
     if isinstance(bundles, Exception):
         return bundles
     point = Bundle()
-    point.add_options(options)
+    if "config" in options:
+        raise UsageError("a config names samples, so it belongs to a Model and not to the options")
+    point.add_options({key: value for key, value in options.items() if value is not None})
     return executor.submit(_measure, bundles, point, threads)
 
 
@@ -153,21 +191,19 @@ def sweep(
     of `concurrent.futures`, or a Dask client; by default, local processes. `threads` is by point.
     """
     grid = _grid(options)
-    points = list(product([targets] if isinstance(targets, str) else targets, grid))
-    most = max((entry.get("calibration_num") or 0 for entry in grid), default=0)
+    points = list(product([targets] if isinstance(targets, str | os.PathLike) else targets, grid))
     pending = []
     with ExitStack() as stack:
         if executor is None:
-            executor = _Processes(max(len(os.sched_getaffinity(0)) // threads, 1))
-            stack.callback(executor.shutdown, cancel_futures=True)
+            executor = _Processes(max(len(os.sched_getaffinity(0)) // max(threads, 1), 1))
+            stack.callback(executor.end)
         for model in (it if isinstance(it, Model) else Model(it) for it in models):
-            bundles = _attempt(_bundle_model, model, most)
-            if hasattr(executor, "scatter") and not isinstance(bundles, Exception):
-                # Dask then moves a model once to each worker, and not with each point.
-                [bundles] = executor.scatter([bundles], hash=False)
+            bundles = _shared(executor, _attempt(_bundle_model, model, grid))
             for target, entry in points:
                 name = model.name or _models.name_of(model.model)
                 future = _attempt(_submit, executor, bundles, {"target": target} | entry, threads)
+                if not isinstance(future, Exception):
+                    stack.callback(future.cancel)
                 pending.append(({"model": name, "target": os.fspath(target)} | entry, future))
         rows = [point | _row(future) for point, future in pending]
     return SweepTable(rows, ["model", "target", *columns_of(grid)])

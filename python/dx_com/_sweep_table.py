@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from dx_com import _workbook
 from dx_com._flags import StrPath
+from dx_com.errors import UsageError
 
 Row: TypeAlias = dict[str, Any]
 
@@ -48,6 +49,9 @@ class SweepTable:
     def pareto(self, accuracy: str | None = None, cost: str = "cycles_per_frame") -> list[Row]:
         """The points that no other beats with more accuracy for no more cost, cheapest first."""
         key = accuracy or self.accuracy
+        for column in (key, cost):
+            if self._having("cycles") and column not in _workbook.columns_of(self.rows):
+                raise UsageError(f"the table has no column '{column}'")
         front: list[Row] = []
         for row in sorted(self._having(key, cost), key=lambda row: (row[cost], -row[key])):
             if not front or row[key] > front[-1][key]:

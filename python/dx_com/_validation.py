@@ -13,6 +13,7 @@ from dx_com import _core
 from dx_com._arrays import Array
 from dx_com._flags import Shapes, StrPath, logger, words
 from dx_com._loader import Loader, joined, spool
+from dx_com._models import is_file
 from dx_com._reports import Report
 from dx_com.errors import InputError, UsageError, _message, _Raising
 
@@ -25,33 +26,36 @@ class Data:
     samples: Path
     #: A file, values in memory, or None.
     labels: Any
-    #: For the files that are still to be written.
-    folder: Path
 
     @staticmethod
     def of(samples: StrPath | Iterable[Any], labels: Any, shapes: Shapes, folder: Path) -> "Data":
-        if labels is not None and not isinstance(labels, str | os.PathLike):
+        """Spools a loader into `folder`."""
+        if labels is not None and not is_file(labels):
             labels = joined([labels])
         if isinstance(samples, str | os.PathLike):
-            return Data(Path(samples), labels, folder)
-        own = joined(spool(Loader(samples), shapes, folder / "test"))
-        # Only a model with a fixed batch leaves some over, and those have no outputs.
-        batch = next((shape[0] for shape in shapes.values() if len(shape)), 1)
-        if own is not None and batch > 1:
-            own = own[: len(own) - len(own) % batch]
-        return Data(folder / "test", own if labels is None else labels, folder)
+            return Data(Path(samples), labels)
+        loader = Loader(samples)
+        shapes = loader.shapes_for(shapes)
+        own = joined(spool(loader, shapes, folder / "test"))
+        if own is not None:
+            # A model with a fixed batch leaves some over, and those have no outputs.
+            own = own[: len(own) - len(own) % batch_in(shapes)]
+        return Data(folder / "test", own if labels is None else labels)
 
-    def label_file(self, has_metric: bool) -> StrPath | None:
-        """Without a metric, a whole number for each sample is its class."""
-        if self.labels is None or isinstance(self.labels, str | os.PathLike):
-            return self.labels
-        is_array = isinstance(self.labels, np.ndarray)
-        if has_metric or not is_array or self.labels.dtype.kind not in "iu":
-            return None
-        if self.labels.size != len(self.labels):
-            return None
-        np.save(self.folder / "labels.npy", self.labels.ravel())
-        return self.folder / "labels.npy"
+
+def batch_in(shapes: Shapes) -> int:
+    return next((shape[0] for shape in shapes.values() if len(shape)), 1)
+
+
+def classes_in(labels: Any) -> Array | None:
+    """If they are one whole number for each sample."""
+    is_list = isinstance(labels, np.ndarray) and labels.size == len(labels)
+    return labels.astype(int).ravel() if is_list and (labels % 1 == 0).all() else None
+
+
+def _top1(outputs: Any, classes: Array) -> float:
+    scores = next(iter(outputs.values())) if isinstance(outputs, dict) else outputs
+    return float(100 * np.mean(scores.reshape(len(classes), -1).argmax(1) == classes))
 
 
 def _together(samples: list[list[Array]], names: Sequence[str]) -> Any:
@@ -65,22 +69,51 @@ def _together(samples: list[list[Array]], names: Sequence[str]) -> Any:
     return outputs[0] if len(names) == 1 else dict(zip(names, outputs, strict=True))
 
 
-def run(flags: list[str], data: Data, metric: Metric | None, names: Sequence[str]) -> Report:
-    outputs: dict[str, list[list[Array]]] = {"float": [], "int8": []}
-
-    def sink(real: list[Array], simulated: list[Array]) -> None:
-        if not real:
-            raise UsageError(_message("a program with a 'ppu' cannot be scored"))
-        outputs["float"].append(real)
-        outputs["int8"].append(simulated)
-
-    job = flags + words(input=data.samples, labels=data.label_file(metric is not None))
+def _validate(flags: list[str], sink: Any = None) -> tuple[str, str]:
     with _Raising(InputError):
-        (figures, text), notes = _core.validate(job, sink if metric else None)
+        report, notes = _core.validate(flags, sink)
     for note in notes:
         logger.warning("%s", note)
-    if not metric:
-        return Report(figures, text)
-    real, integer = (float(metric(_together(it, names), data.labels)) for it in outputs.values())
-    figures = json.dumps(json.loads(figures) | {"metric_float": real, "metric_int8": integer})
-    return Report(figures, f"{text}{'Metric':13}float {real:.6g}, int8 {integer:.6g}\n")
+    return report
+
+
+@dataclass(frozen=True)
+class Validation:
+    flags: list[str]
+    #: The outputs' names, and how many of the loader's samples make one run.
+    names: Sequence[str]
+    batch: int
+
+    def run(self, data: Data, metric: Metric | None, folder: Path) -> Report:
+        flags, labels = self.flags + words(input=data.samples), data.labels
+        if metric and is_file(labels):
+            if Path(labels).suffix != ".npy":
+                raise UsageError(_message("a metric takes labels in memory, or in a .npy file"))
+            labels = np.load(labels)
+        if metric:
+            return self._score(flags, labels, metric, "metric")
+        if is_file(labels):
+            return Report(*_validate(flags + words(labels=labels)))
+        if (classes := classes_in(labels)) is None:
+            return Report(*_validate(flags))
+        if self.batch > 1:
+            return self._score(flags, classes, _top1, "top1")
+        np.save(folder / "labels.npy", classes)
+        return Report(*_validate(flags + words(labels=folder / "labels.npy")))
+
+    def _score(self, flags: list[str], labels: Any, metric: Metric, key: str) -> Report:
+        sides: tuple[list[list[Array]], ...] = [], []
+
+        def sink(real: list[Array], simulated: list[Array]) -> None:
+            if not real:
+                raise UsageError(_message("a program with a 'ppu' cannot be scored"))
+            sides[0].append(real)
+            sides[1].append(simulated)
+
+        figures, text = _validate(flags, sink)
+        if labels is not None and len(labels) != len(sides[0]) * self.batch:
+            cause = f"there are {len(labels)}, for {len(sides[0]) * self.batch} samples"
+            raise InputError(_message("the labels do not match the samples", cause))
+        real, integer = (float(metric(_together(side, self.names), labels)) for side in sides)
+        figures = json.dumps(json.loads(figures) | {f"{key}_float": real, f"{key}_int8": integer})
+        return Report(figures, f"{text}{'Score':13}{key} float {real:.6g}, int8 {integer:.6g}\n")

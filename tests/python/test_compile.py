@@ -8,7 +8,9 @@ from pathlib import Path
 import dx_com
 import numpy as np
 import pytest
-from harness import Project, run
+from dx_com import _core
+from dx_com._flags import words
+from harness import ROOT, Project, report, run
 from PIL import Image
 
 
@@ -199,3 +201,23 @@ def test_ctrl_c_from_another_thread_ends_it_and_leaves_nothing(g, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         compiled(project, calibration_data=tmp_path / "many.npy", calibration_num=5000)
     assert not (tmp_path / "python").exists()
+
+
+def test_a_target_that_is_edited_meanwhile_leaves_no_entry(cnn, images, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cnn.folder))
+    monkeypatch.delenv("DX_COM_CACHE_MB")
+    target, figures = (
+        cnn.folder / "own.textproto",
+        (ROOT / "targets/tiny/target.textproto").read_text(),
+    )
+    target.write_text(figures)
+    np.save(cnn.folder / "flat.npy", images * 0 + 1)
+    job = words(model_path=cnn.model, output_dir=cnn.out, calibration_data=cnn.folder / "flat.npy")
+    job.append(f"--target={target}")
+    # The samples' warning comes in the middle of the compilation.
+    _core.Compilation(job).run(
+        lambda *_: target.write_text(figures.replace("cores: 1", "cores: 2"))
+    )
+    assert target.read_text() != figures
+    target.write_text(figures)
+    assert report("compile", *job)["from_cache"] == ""

@@ -156,3 +156,34 @@ def test_names_stay_text_in_the_workbook(g, tmp_path):
     assert cells == [(name, "s", None) for name in names]
     assert [it.value for it in book["Layers"]["C"][1:]] == [it["cycles"] for it in profile.layers]
     assert [it.value for it in book["Advice"]["A"][1:]] == [it["rule"] for it in profile.advice]
+
+
+def test_a_detectors_loader_keeps_all_its_images_and_targets(program, images):
+    loader = [(tuple(images[:3]), [{"id": 0}, {"id": 1}, {"id": 2}]), ((images[3],), ({"id": 3},))]
+    result = program.validate(loader, metric=lambda _, labels: labels[3]["id"])
+    assert (result.samples, result.metric_int8) == (4, 3)
+
+
+def test_labels_are_copied_and_counted(cnn, program, images):
+    classes, buffer = np.array([only(it).argmax() for it in cnn.expected]), np.zeros(1)
+
+    def refilling():
+        for index, image in enumerate(images):
+            buffer[0] = (classes[index] + (index == 0)) % 5
+            yield image, buffer
+
+    assert program.validate(refilling()).top1_float == 75
+    np.save(path := cnn.folder / "labels.npy", classes)
+    assert program.validate([images], path, metric=lambda _, y: y.sum()).metric_int8 == sum(classes)
+    with pytest.raises(dx_com.InputError, match="3, for 4 samples"):
+        program.validate([images], classes[:3], metric=lambda *_: 0)
+    with pytest.raises(dx_com.UsageError, match="no classes"):
+        program.validate([images], classes + 0.5)
+
+
+def test_each_row_of_a_fixed_batch_is_scored(g, tmp_path):
+    g.Neg(g.input(3, 6))
+    project, rows = Project(g, tmp_path), g.samples["x0"].reshape(12, 6)[:11]
+    loader = [(rows, (rows.argmin(1) + (np.arange(11) < 3)) % 6)]
+    result = dx_com.compile(project.model, project.out, dataloader=loader).validate(loader)
+    assert result.top1_float == pytest.approx(100 * 6 / 9)

@@ -1,5 +1,7 @@
 import os
 import shutil
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import distributed
@@ -9,6 +11,8 @@ import onnx
 import openpyxl
 import pytest
 from harness import ROOT
+
+CLUSTER = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 1, "threads_per_worker": 2}
 
 
 @pytest.fixture
@@ -41,20 +45,17 @@ def test_a_dask_cluster_needs_none_of_the_callers_files(cnn, model):
     onnx.save(cnn.graph.model(), own / "m.onnx", save_as_external_data=True, location="weights")
     shutil.copy(ROOT / "targets/tiny/target.textproto", own)
     model.model = own / "m.onnx"
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    with (
-        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with distributed.LocalCluster(**CLUSTER) as cluster, distributed.Client(cluster) as client:
 
         class Apart:
             """The files are gone by the time that a worker starts."""
 
             scatter = client.scatter
 
-            def submit(self, *arguments):
-                own.rename(own.with_name("gone"))
-                return client.submit(*arguments)
+            def submit(self, *arguments, **options):
+                if not options:
+                    own.rename(own.with_name("gone"))
+                return client.submit(*arguments, **options)
 
         options = [{"precision": "int8"}]
         table = dx_com.sweep([model], [own / "target.textproto"], options, executor=Apart())
@@ -85,3 +86,40 @@ def test_a_killed_process_loses_only_its_point(cnn):
 
     table = dx_com.sweep([scored(lambda *_: os._exit(9)), scored(lambda x, _: len(x))])
     assert table[0]["error"] and table[1]["metric_int8"] == 4
+
+
+def test_a_killed_dask_worker_loses_no_point(cnn):
+    def dying_once(*_, marker=cnn.folder / "died"):
+        if not marker.exists():
+            marker.touch()
+            os._exit(9)
+        return 1
+
+    options = {"calibration_data": cnn.samples}
+    model = dx_com.Model(cnn.model, test=cnn.samples, metric=dying_once, options=options)
+    with distributed.LocalCluster(**CLUSTER) as cluster, distributed.Client(cluster) as client:
+        table = dx_com.sweep([model], ["m1", "v3", "tiny"], executor=client)
+    assert [row.get("metric_int8") for row in table] == [1, 1, 1]
+
+
+def test_a_point_does_not_depend_on_the_others(cnn, images):
+    samples = np.concatenate([images * scale for scale in (1, 2, 4)])
+    grid = [{}, {"calibration_num": 2}]
+    with ThreadPoolExecutor() as pool:
+        model = dx_com.Model(cnn.model, dataloader=samples, test=samples)
+        table = dx_com.sweep([model], options=grid, executor=pool)
+    for row, options in zip(table, grid, strict=True):
+        alone = dx_com.compile(cnn.model, cnn.out, dataloader=samples, **options)
+        assert row["sqnr_db"] == alone.validate(samples).outputs[0]["sqnr_db"]
+
+
+def test_ctrl_c_does_not_wait_for_a_point(cnn):
+    caller = os.getpid()
+
+    def endless(*_):
+        os.kill(caller, signal.SIGINT)
+        time.sleep(1000)
+
+    options = {"calibration_data": cnn.samples}
+    with pytest.raises(KeyboardInterrupt):
+        dx_com.sweep([dx_com.Model(cnn.model, test=cnn.samples, metric=endless, options=options)])

@@ -64,7 +64,7 @@ def test_a_module_without_a_loader_needs_shapes(tmp_path):
 
 def test_a_failed_export_restores_the_mode(tmp_path):
     model = nn.Linear(6, 4)
-    with pytest.raises(dx_com.CompileError, match="PyTorch cannot export"):
+    with pytest.raises(dx_com.CompileError, match=r"cannot run on .*\(1, 7\)"):
         dx_com.compile(model, tmp_path, dataloader=[torch.zeros(2, 7)])
     assert model.training
 
@@ -84,3 +84,38 @@ def test_the_readmes_ten_lines(tmp_path, monkeypatch, capsys):
     said = capsys.readouterr().out
     assert "bit-exact with the integer module on 4 samples" in said and "top-1" in said
     assert float(re.search(r"SQNR (\S+) dB", said)[1]) > 25
+
+
+class Masked(nn.Module):
+    def forward(self, x, mask=None, targets=None):
+        y = x if mask is None else x * mask
+        return {"kept": y + 1, "negated": -y} if targets is None else (y - targets).sum()
+
+
+@pytest.mark.parametrize(
+    ("item", "shapes"),
+    [
+        (lambda x, mask: ((x, mask), x), None),
+        (lambda x, mask: {"x": x, "mask": mask, "targets": x}, {"x": (1, 6)}),
+    ],
+)
+def test_optional_inputs_are_fed_and_labels_are_not(tmp_path, item, shapes):
+    loader = [item(torch.randn(9, 6), torch.rand(9, 6))]
+    program = dx_com.compile(Masked(), tmp_path, dataloader=loader, input_shape=shapes)
+    assert [port.name for port in program.inputs + program.outputs] == [
+        *("x", "mask", "kept", "negated")
+    ]
+    assert program.validate(loader, model=Masked()).outputs[0]["sqnr_db"] > 30
+
+
+def test_an_unclear_tuple_is_refused(tmp_path):
+    with pytest.raises(dx_com.InputError, match="'mask' is optional"):
+        dx_com.compile(Masked(), tmp_path, dataloader=[[torch.ones(9, 6)] * 3])
+
+
+def test_a_dataset_of_tokens_for_a_module_of_bfloat16(tmp_path):
+    model = nn.Sequential(nn.Embedding(10, 8), nn.Linear(8, 3)).bfloat16()
+    tokens = TensorDataset(torch.randint(10, (8, 16)))
+    program = dx_com.compile(model, tmp_path, dataloader=tokens)
+    assert (program.inputs[0].shape, program.validate(tokens).samples) == ((1, 16), 8)
+    assert model[1].weight.dtype == torch.bfloat16
