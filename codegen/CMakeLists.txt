@@ -8,7 +8,7 @@ dx_library(schedule
   USES dx_targets)
 
 dx_library(codegen
-  SOURCES native/allocate.cpp native/emit.cpp native/encode.cpp native/layer.cpp native/loops.cpp
+  SOURCES native/allocate.cpp native/emit.cpp native/encode.cpp native/inlining.cpp native/layer.cpp native/loops.cpp
           native/lowering.cpp native/op_lowering.cpp native/packing.cpp native/storage.cpp
           native/strips.cpp native/synchronize.cpp native/windows.cpp
   USES dx_dialects dx_schedule)

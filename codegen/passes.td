@@ -18,7 +18,10 @@ def NpuToAtom : Pass<"npu-to-atom", "::mlir::func::FuncOp"> {
 
 def Allocate : Pass<"atom-allocate", "::mlir::func::FuncOp"> {
   let summary = "Gives buffers addresses, by their lifetimes";
-  let description = "In a core's SRAM either all have one already, from the scheduler, or none has.";
+  let description = [{
+    In SRAM either all have one already, from the scheduler, or none has. Buffers that one load
+    fills get one address.
+  }];
   let options = [TargetOption];
 }
 

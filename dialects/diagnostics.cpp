@@ -29,6 +29,21 @@ std::vector<std::string> nodeNames(Location location) {
   return names;
 }
 
+Location sourceLocation(MLIRContext *context, StringRef file, int line) {
+  return NameLoc::get(StringAttr::get(context, file + ":" + Twine(line)),
+                      FileLineColLoc::get(context, file, line, 0));
+}
+
+std::string sourceOf(Location location) {
+  std::string source;
+  location->walk([&](Location part) {
+    if (auto named = dyn_cast<NameLoc>(part); named && isa<FileLineColLoc>(named.getChildLoc()))
+      source = named.getName().str();
+    return WalkResult::advance();
+  });
+  return source;
+}
+
 std::string describeNode(Location location) {
   SmallVector<NameLoc> nodes = nodesOf(location);
   if (nodes.empty())
@@ -39,7 +54,8 @@ std::string describeNode(Location location) {
 
 std::string describeOp(Operation *op) {
   std::string node = describeNode(op->getLoc());
-  return node.empty() ? op->getName().getStringRef().str() : node;
+  std::string source = sourceOf(op->getLoc());
+  return !source.empty() ? source : !node.empty() ? node : op->getName().getStringRef().str();
 }
 
 LogicalResult reportingErrors(Operation *op, function_ref<void()> body) {

@@ -12,9 +12,14 @@ mlir::Location nodeLocation(mlir::MLIRContext *context, llvm::StringRef name, ll
 /// The names of the nodes behind a location, in the order in which they were fused.
 std::vector<std::string> nodeNames(mlir::Location location);
 
+/// A line of a kernel's Python.
+mlir::Location sourceLocation(mlir::MLIRContext *context, llvm::StringRef file, int line);
+/// Such as "gemm.py:12". Empty if the location holds no such line.
+std::string sourceOf(mlir::Location location);
+
 /// Such as "node 'conv1' (Conv)". Empty if the location names none.
 std::string describeNode(mlir::Location location);
-/// Its node, or with none its own name.
+/// Its node or its line of Python, or with neither its own name.
 std::string describeOp(mlir::Operation *op);
 
 /// Runs `body`, and says any Error from it of the node behind `op`.

@@ -15,6 +15,7 @@ add_custom_command(OUTPUT compiler_hash.cpp
 dx_library(driver
   SOURCES agreement.cpp cache.cpp compile.cpp compile_cache.cpp compiler_hash.cpp config.cpp
           config_file.cpp config_ppu.cpp context.cpp detection_check.cpp gates.cpp inspect.cpp ir.cpp
+          kernel/builder.cpp kernel/op.cpp kernel/program.cpp kernel/stage.cpp
           layer_errors.cpp mixed_precision.cpp pipeline.cpp presets.cpp profile.cpp quantization.cpp
           recipe.cpp runner.cpp self_check.cpp simulate.cpp source.cpp stages.cpp validate.cpp
           what_if.cpp

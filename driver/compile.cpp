@@ -21,6 +21,15 @@ std::pair<int64_t, int64_t> countMacs(func::FuncOp function) {
     macs.first += op.getMacs();
     macs.second += npu::dtypeOf(op->getResult(0)) == DType::I64 ? op.getMacs() : 0;
   }
+  for (auto kernel : function.getOps<npu::KernelOp>())
+    for (auto product : kernel.getCommands().getOps<atom::MatrixOp>()) {
+      int64_t own = product->getAttrOfType<IntegerAttr>(atom::kMacs).getInt();
+      Command command = product.getCommand();
+      macs.first += own;
+      macs.second +=
+          bytesOf(command.at(Slot::Input).type) + bytesOf(command.at(Slot::Other).type) > 2 ? own
+                                                                                            : 0;
+    }
   return macs;
 }
 

@@ -3,6 +3,7 @@
 #include "driver/agreement.h"
 #include "driver/cache.h"
 #include "driver/config.h"
+#include "driver/kernel/library.h"
 #include "driver/recipe.h"
 #include "driver/simulate.h"
 
@@ -46,6 +47,8 @@ struct CompileOptions {
   bool exportHtml = false;
   /// For whole results, and for what the samples tell. By default there is none.
   Cache cache;
+  /// For custom ops, and in place of standard ones. No key holds their code, so they bar the cache.
+  Kernels kernels;
   /// As Pipeline::keepReproducers. A compilation that meets an internal fault starts again with it.
   bool keepsReproducers = false;
 };

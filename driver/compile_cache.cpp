@@ -53,7 +53,7 @@ std::string buildKeyOf(const std::string &statisticsKey, const CompileOptions &o
 CompileCache::CompileCache(const Source &source, const CompileOptions &options)
     : options_(options) {
   // Dumps come only of running the passes.
-  if (!options.cache || !options.dumpFolder.empty())
+  if (!options.cache || !options.dumpFolder.empty() || !options.kernels.empty())
     return;
   try {
     hashSource_ = source.hasher();

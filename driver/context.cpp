@@ -2,6 +2,7 @@
 
 #include "codegen/passes.h"
 #include "dialects/diagnostics.h"
+#include "driver/kernel/op.h"
 #include "frontend/passes.h"
 #include "interpreter/gradients.h"
 #include "quant/passes.h"
@@ -19,6 +20,7 @@ DialectRegistry makeRegistry() {
   registerDifferentiation(registry);
   registerQuantization(registry);
   registerLowering(registry);
+  registerKernelOp(registry);
   return registry;
 }
 

@@ -56,7 +56,7 @@ DetectionCheck::Found DetectionCheck::find(int64_t sample, const Tensor &real,
     return found;
   Tensor photo = readImage(photoOf(sample));
   ImageSize size{photo.size(1), photo.size(0)};
-  Placement placement = Preprocessing(program_.preprocessing()).place(size);
+  PhotoPlacement placement = Preprocessing(program_.preprocessing()).place(size);
   for (Detection &detection : llvm::concat<Detection>(found.real, found.integer))
     detection.box = placement.inPhoto(detection.box);
   if (labels_)

@@ -1,6 +1,7 @@
 #include "driver/quantization.h"
 
 #include "dialects/npu/annotations.h"
+#include "driver/kernel/op.h"
 #include "driver/mixed_precision.h"
 #include "frontend/ppu.h"
 #include "quant/sensitivity.h"
@@ -38,9 +39,11 @@ Quantization::Quantization(Source &source, const CompileOptions &options,
     : source_(source), options_(options), earlier_(earlier), result_(result),
       recipe_(recipeFor(options)),
       backEnd_{options.target, options.optimize == Optimize::Throughput, options.optLevel == 0},
-      real_(source.takeModel(), {source.shapes(), options.aggressivePartitioning},
+      real_(source.takeModel(),
+            {source.shapes(), options.aggressivePartitioning, signaturesOf(options.kernels)},
             options.dumpFolder) {
   real_.reportTo(options.progress);
+  offerKernels();
   if (options.keepsReproducers)
     real_.keepReproducers();
   if (goal == Goal::Table || !options.table.empty())
@@ -57,6 +60,17 @@ Quantization::Quantization(Source &source, const CompileOptions &options,
   makeInteger();
   if (check_)
     check(*check_);
+}
+
+void Quantization::offerKernels() {
+  if (options_.kernels.empty())
+    return;
+  useKernels(*real_.function().getContext(), options_.kernels, loadTarget(options_.target));
+  for (const std::string &op : llvm::make_first_range(options_.kernels))
+    if (llvm::none_of(real_.function().getOps<npu::KernelOp>(),
+                      [&](npu::KernelOp kernel) { return kernel.getOp() == op; }))
+      options_.warn(
+          std::format("the model has no node of the op '{}', so its kernel is not used", op));
 }
 
 /// The table's own recipe holds, since its ranges and precisions were chosen for it.

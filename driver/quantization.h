@@ -26,6 +26,7 @@ public:
   CalibrationTable table() const;
 
 private:
+  void offerKernels();
   void readTable();
   void runFloatPasses();
   void choosePrecisionsFirst();

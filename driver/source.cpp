@@ -2,6 +2,7 @@
 
 #include "driver/presets.h"
 #include "frontend/ppu.h"
+#include "runtime/spelling.h"
 #include "support/error.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -85,7 +86,8 @@ onnx::GraphProto declarationsOf(const onnx::GraphProto &graph) {
 } // namespace
 
 Source::Source(const CompileOptions &options)
-    : options_(options), config_(options.config), model_(OnnxModel::read(options.model)),
+    : options_(options), config_(options.config),
+      model_(OnnxModel::read(options.model, keysOf(options.kernels))),
       declarations_(declarationsOf(model_.proto.graph())), shapes_(config_.inputs) {
   concerning(options.model.string(), [&] {
     if (!options.preset.empty())

@@ -1,12 +1,14 @@
 #include "driver/validate.h"
 
 #include "driver/detection_check.h"
+#include "driver/kernel/op.h"
 #include "driver/layer_errors.h"
 #include "frontend/onnx/cut.h"
 #include "interpreter/interpreter.h"
 #include "runtime/detections.h"
 #include "runtime/labels.h"
 #include "runtime/onnx_session.h"
+#include "runtime/spelling.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "targets/program.h"
@@ -64,7 +66,7 @@ public:
       detections_.emplace(options, program_, samples_);
     else if (!options.labels.empty())
       labels_ = readLabels(options.labels, samples_);
-    OnnxModel model = OnnxModel::read(options.model);
+    OnnxModel model = OnnxModel::read(options.model, keysOf(options.kernels));
     concerning(options.model.string(), [&] { openReference(std::move(model)); });
   }
 
@@ -126,8 +128,44 @@ private:
       layers_.emplace(model, program_, function_);
     if (program_.ppu())
       return;
-    reference_ = std::move(model).session();
-    result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
+    if (options_.kernels.empty())
+      openSession(std::move(model));
+    else
+      openWithKernels(std::move(model), inputs);
+    if (reference_)
+      result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
+  }
+
+  void openSession(OnnxModel model) {
+    try {
+      reference_ = [this, session = std::move(model).session()](ArrayRef<Tensor> inputs) {
+        std::vector<NamedTensor> feeds;
+        for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
+          feeds.push_back({port.name(), input});
+        return session.run(feeds, namesOf(program_.outputs()));
+      };
+    } catch (const Error &) {
+      if (function_.getOps<npu::KernelOp>().empty() || detections_ || !labels_.empty() ||
+          options_.sink)
+        throw;
+      result_.notes.emplace_back(
+          "ONNX Runtime lacks the op of a kernel, so nothing is compared with "
+          "float; in Python, validate can use the kernel's reference");
+    }
+  }
+
+  /// In the compiler's own float module.
+  void openWithKernels(OnnxModel model, ArrayRef<NamedShape> inputs) {
+    ImportOptions import{.kernels = signaturesOf(options_.kernels)};
+    for (const auto &[name, shape] : inputs)
+      import.shapes[name] = shape;
+    auto real = std::make_shared<Pipeline>(std::move(model), import);
+    useKernels(*real->function().getContext(), options_.kernels, program_.target());
+    real->runFloatPasses();
+    reference_ = [real, interpreter = Interpreter(real->function())](ArrayRef<Tensor> given) {
+      Interpreter::Workspace workspace;
+      return interpreter.run(given, workspace);
+    };
   }
 
   std::vector<Findings> compute(const Batch &batch) const {
@@ -169,12 +207,7 @@ private:
   }
 
   void runReference(ArrayRef<Tensor> inputs, Findings &findings) const {
-    std::vector<NamedTensor> feeds;
-    for (auto [port, input] : llvm::zip(program_.inputs(), inputs))
-      feeds.push_back({port.name(), input});
-    findings.reference = concerning(options_.model.string(), [&] {
-      return reference_->run(feeds, namesOf(program_.outputs()));
-    });
+    findings.reference = concerning(options_.model.string(), [&] { return reference_(inputs); });
     findings.outputs = blankOutputs_;
     for (auto [port, simulated, reference, output] :
          llvm::zip(program_.outputs(), findings.simulated, findings.reference, findings.outputs)) {
@@ -232,7 +265,8 @@ private:
   func::FuncOp function_;
   Interpreter interpreter_;
   SampleFiles samples_;
-  std::optional<OnnxSession> reference_;
+  /// The float model, if it can run.
+  std::function<std::vector<Tensor>(ArrayRef<Tensor>)> reference_;
   std::vector<OutputAgreement> blankOutputs_;
   std::vector<int64_t> labels_;
   std::optional<DetectionCheck> detections_;

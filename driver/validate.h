@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/agreement.h"
+#include "driver/kernel/library.h"
 #include "driver/simulate.h"
 
 namespace dx {
@@ -20,6 +21,8 @@ struct ValidateOptions {
   Progress progress;
   /// If set, it is given each sample's outputs, in order. A `ppu` has none of the float model.
   std::function<void(llvm::ArrayRef<Tensor> real, llvm::ArrayRef<Tensor> simulated)> sink;
+  /// With the program's kernels, their references stand in the float model.
+  Kernels kernels;
 };
 
 /// How one stored tensor of the integer module compares with float, over any number of samples.

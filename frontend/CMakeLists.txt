@@ -2,7 +2,7 @@ dx_library(frontend
   SOURCES channels_last.cpp decompose.cpp fuse.cpp order_channels.cpp ppu.cpp rewriting.cpp
           space_to_depth.cpp take_parts.cpp
           onnx/cut.cpp onnx/file_checks.cpp onnx/graph.cpp onnx/host.cpp onnx/importer.cpp onnx/model.cpp onnx/node.cpp
-          onnx/partition.cpp onnx/survey.cpp
+          onnx/kernels.cpp onnx/partition.cpp onnx/survey.cpp
           onnx/ops/activations.cpp onnx/ops/arithmetic.cpp onnx/ops/attention.cpp onnx/ops/einsum.cpp
           onnx/ops/indexing.cpp onnx/ops/logic.cpp onnx/ops/movement.cpp onnx/ops/norms.cpp
           onnx/ops/products.cpp onnx/ops/quantized.cpp onnx/ops/recurrent.cpp onnx/ops/reductions.cpp

@@ -158,15 +158,25 @@ private:
                region.start, region.end, std::format(R"(,"critical_cycles":{})", region.cycles));
   }
 
+  /// A kernel's line of Python.
+  std::string sourceArgument(uint32_t layer) const {
+    const auto &layers = run_.program.layers();
+    if (std::cmp_greater_equal(layer, layers.size()) ||
+        layers[static_cast<int>(layer)].source().empty())
+      return "";
+    return R"(,"source":)" + jsonString(layers[static_cast<int>(layer)].source());
+  }
+
   void addCommands() {
     for (size_t index : keptCommands()) {
       const Event &event = run_.events[index];
       const Instruction &instruction = run_.instructions[index];
-      addSlice(
-          trackOf(index), "command", names_[event.layer], event.begin, event.end,
-          std::format(R"(,"layer":{},"op":"{}","position":{},"register_writes":{},"dram_bytes":{})",
-                      event.layer, nameOf(instruction.command.opcode), instruction.position,
-                      instruction.writes, event.dramBytes + kBytesPerWrite * instruction.writes));
+      addSlice(trackOf(index), "command", names_[event.layer], event.begin, event.end,
+               std::format(
+                   R"(,"layer":{},"op":"{}","position":{},"register_writes":{},"dram_bytes":{}{})",
+                   event.layer, nameOf(instruction.command.opcode), instruction.position,
+                   instruction.writes, event.dramBytes + kBytesPerWrite * instruction.writes,
+                   sourceArgument(instruction.layer)));
     }
   }
 

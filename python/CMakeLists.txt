@@ -5,7 +5,8 @@ find_path(NANOBIND_ROOT cmake/nanobind-config.cmake REQUIRED
 find_package(nanobind REQUIRED CONFIG PATHS ${NANOBIND_ROOT}/cmake NO_DEFAULT_PATH)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dx_com
-  native/compiling.cpp native/ir.cpp native/module.cpp native/programs.cpp)
+  native/compiling.cpp native/ir.cpp native/kernels.cpp native/layouts.cpp native/module.cpp
+  native/programs.cpp)
 target_link_libraries(_core PRIVATE dx_cli OpenMP::OpenMP_CXX)
 # PyTorch and others bring their own LLVM, which must not meet ours.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

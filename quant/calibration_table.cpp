@@ -1,6 +1,7 @@
 #include "quant/calibration_table.h"
 
 #include "dialects/npu/types.h"
+#include "quant/correlations.h"
 #include "quant/encodings.h"
 #include "quant/measures.h"
 #include "quant/passes.h"
@@ -68,11 +69,45 @@ void applyBits(const google::protobuf::RepeatedPtrField<Line> &lines,
       setBits(value, bits);
 }
 
+Error damaged(const proto::CalibrationStatistics::Tensor &entry) {
+  return Error(std::format("the statistics of '{}' are damaged", entry.name()), "",
+               kCalibrateAgain);
+}
+
+/// Rounding takes the order for indices, and divides by the factors' diagonal.
+bool hasSoundCorrelations(Value value) {
+  Tensor factors = measureOf(value, measure::kFactors);
+  Tensor order = measureOf(value, measure::kOrder);
+  auto conv = value.getDefiningOp<ConvOp>();
+  if (!factors || !order || !conv)
+    return !factors && !order;
+  std::vector<FilterBlock> blocks = blocksOf(conv);
+  int64_t depth = product(shapeOf(conv.getWeights()).drop_front());
+  int64_t rows = depth * conv.getGroups();
+  if (order.size() != rows || factors.shape() != Dims{rows, blocks[0].size})
+    return false;
+  return arrayOf(order).minCoeff() >= 0 &&
+         arrayOf(order).maxCoeff() <= static_cast<float>(depth - 1) &&
+         llvm::all_of(blocks, [&](FilterBlock block) {
+           auto own =
+               matrixOf(factors, factors.channels()).block(block.first, 0, block.size, block.size);
+           return own.diagonal().minCoeff() > 0;
+         });
+}
+
 void applyStatistics(const proto::CalibrationStatistics::Tensor &entry, Value value) {
+  if (entry.range_size() == 2 &&
+      !(std::isfinite(double{entry.range(0)} - entry.range(1)) && entry.range(0) <= entry.range(1)))
+    throw damaged(entry);
   if (entry.range_size() == 2)
     setRange(value, entry.range(0), entry.range(1));
   for (const auto &measure : entry.measures()) {
     Dims shape(measure.shape().begin(), measure.shape().end());
+    if (!llvm::all_of(measure.values(), [](float x) { return std::isfinite(x); }) ||
+        llvm::any_of(shape,
+                     [&](int64_t size) { return size < 1 || size > measure.values_size(); }) ||
+        shape.size() > 2)
+      throw damaged(entry);
     bool byChannel = !llvm::is_contained({measure::kFactors, measure::kOrder, measure::kSignal},
                                          StringRef(measure.name()));
     if (product(shape) != measure.values_size() ||
@@ -83,6 +118,8 @@ void applyStatistics(const proto::CalibrationStatistics::Tensor &entry, Value va
                Tensor::of<float>(
                    {measure.values().data(), static_cast<size_t>(measure.values_size())}, shape));
   }
+  if (!hasSoundCorrelations(value))
+    throw damaged(entry);
 }
 
 void applyRange(const proto::CalibrationTable::Tensor &line, Value value) {

@@ -47,13 +47,14 @@ DenseMap<Value, Freedom> freedomsOf(func::FuncOp function) {
     // A command has one zero point for each factor.
     if (auto binary = dyn_cast<BinaryOp>(user))
       return binary.getCombine() == Combine::Mul ? Freedom::Scales : Freedom::Nothing;
-    bool mixes = isa<MatMulOp, SelectOp, FilterOp>(user) || sharing.contains(user) ||
+    bool mixes = isa<MatMulOp, SelectOp, FilterOp, KernelOp>(user) || sharing.contains(user) ||
                  (isa<ReduceOp>(user) && channelsOf(user->getResult(0)) < channelsOf(value));
     return mixes ? Freedom::Nothing : Freedom::ScalesAndZeros;
   };
   SmallVector<Value> values = valuesOf(function);
   for (Value value : llvm::reverse(values)) {
-    bool isOne = channelsOf(value) == 1 || value.getDefiningOp<SelectOp>();
+    bool isOne =
+        channelsOf(value) == 1 || isa_and_present<SelectOp, KernelOp>(value.getDefiningOp());
     Freedom freedom = isOne ? Freedom::Nothing : Freedom::ScalesAndZeros;
     for (Operation *user : value.getUsers())
       freedom = std::min(freedom, leftBy(value, user));

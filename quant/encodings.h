@@ -19,7 +19,8 @@ npu::Encoding encodingFor(llvm::ArrayRef<Range> ranges, int bits);
 /// Whether a stored value gets an encoding of its own, and does not take over that of an operand.
 inline bool choosesEncoding(mlir::Value value) {
   return npu::comesFromHost(value) ||
-         llvm::isa<npu::PointwiseOp, npu::ConcatOp, npu::SelectOp>(value.getDefiningOp());
+         llvm::isa<npu::PointwiseOp, npu::ConcatOp, npu::SelectOp, npu::KernelOp>(
+             value.getDefiningOp());
 }
 
 /// The range of a value over all its channels, or of the value whose elements it picks.

@@ -15,8 +15,8 @@ llvm::MapVector<Value, std::vector<Box>> judgedPartsOf(func::FuncOp function) {
     bool decides =
         combine && (isComparison(combine.getValue()) || combine.getValue() == Combine::ArgMax);
     for (Value operand : op.getOperands())
-      if ((decides || isa<func::ReturnOp, HostOp, FilterOp>(op)) && !isOnHost(operand.getType()) &&
-          !operand.getDefiningOp<ConstantOp>())
+      if ((decides || isa<func::ReturnOp, HostOp, FilterOp, KernelOp>(op)) &&
+          !isOnHost(operand.getType()) && !operand.getDefiningOp<ConstantOp>())
         parts[operand] = partsOf(operand);
   }
   return parts;

@@ -13,9 +13,9 @@ struct ImageSize {
 };
 
 /// Where a photo lies in an image that was made from it.
-class Placement {
+class PhotoPlacement {
 public:
-  explicit Placement(ImageSize photo) : x_{photo.width}, y_{photo.height} {}
+  explicit PhotoPlacement(ImageSize photo) : x_{photo.width}, y_{photo.height} {}
 
   ImageSize size() const { return {x_.size, y_.size}; }
 

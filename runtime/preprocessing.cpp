@@ -73,7 +73,7 @@ Step centerCrop(const Json &arguments, double (*round)(double)) {
     }
     return image;
   };
-  auto place = [size, offset](Placement &placement) {
+  auto place = [size, offset](PhotoPlacement &placement) {
     auto [width, height] = placement.size();
     placement.reframe({size[1], size[0]}, -offset(1, width), -offset(0, height));
   };
@@ -322,8 +322,8 @@ std::optional<PixelScale> Preprocessing::pixelScale() const {
   return range.scale();
 }
 
-Placement Preprocessing::place(ImageSize photo) const {
-  Placement placement(photo);
+PhotoPlacement Preprocessing::place(ImageSize photo) const {
+  PhotoPlacement placement(photo);
   for (const auto &[name, step] : steps_)
     if (step.place)
       step.place(placement);

@@ -17,7 +17,7 @@ struct PreprocessingStep {
   /// Takes a range through the step. False if the result is no longer scaled pixels.
   std::function<bool(PixelRange &)> follow;
   /// Takes a photo's place through the step. Absent if the step leaves it where it is.
-  std::function<void(Placement &)> place;
+  std::function<void(PhotoPlacement &)> place;
   /// The arguments that it was given and does not use.
   std::vector<std::string> ignored;
 };
@@ -34,7 +34,7 @@ public:
   std::optional<PixelScale> pixelScale() const;
 
   /// Where a photo of this size lies in the result.
-  Placement place(ImageSize photo) const;
+  PhotoPlacement place(ImageSize photo) const;
 
   /// The arguments that have no effect, such as "resize.backend".
   std::vector<std::string> ignored() const;

@@ -221,7 +221,7 @@ struct Resize {
     return tensorOf(canvas);
   }
 
-  void place(Placement &placement) const {
+  void place(PhotoPlacement &placement) const {
     auto [width, height] = placement.size();
     cv::Size size = scaledSize(cv::Size2l(width, height), wanted, align);
     placement.resize({size.width, size.height});

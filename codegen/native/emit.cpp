@@ -1,4 +1,5 @@
 // The pass npu-to-atom: lowers a function to layers, has them scheduled, and writes out the steps.
+#include "codegen/native/inlining.h"
 #include "codegen/native/lowering.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/solver.h"
@@ -30,9 +31,9 @@ public:
     addPorts<atom::InputOp>(location, lowering_.inputs(), function.getArgumentTypes(),
                             function.getArgAttrsAttr());
     ArrayRef<Schedule::Step> steps = schedule_.steps;
-    for (size_t phase = 0; phase <= lowering_.hostCalls().size(); ++phase) {
+    for (size_t phase = 0; phase <= lowering_.calls().size(); ++phase) {
       if (phase > 0)
-        callHost(lowering_.hostCalls()[phase - 1]);
+        addCall(lowering_.calls()[phase - 1]);
       while (!steps.empty() && std::cmp_equal(steps.front().phase, phase))
         addStep(steps.consume_front());
     }
@@ -67,6 +68,8 @@ private:
   Value sramBuffer(Location location, size_t index, int core) {
     Value &buffer = sram_[{index, core}];
     const Schedule::Region &region = schedule_.regions[index];
+    if (overwritten_.contains(buffer))
+      throw std::logic_error("a region of SRAM is in use across a kernel");
     if (!buffer)
       buffer = builder_.create<atom::AllocOp>(location, builder_.getType<atom::BufferType>(),
                                               region.bytes, builder_.getI32IntegerAttr(core),
@@ -79,10 +82,11 @@ private:
                                          offset, type, layout);
   }
 
-  /// Of the first frame.
-  Value portView(Location location, const Placement &place) {
-    return view(location, dramBuffer(place.buffer), place.offset * bytesOf(place.type), place.type,
-                place.layout);
+  Value portView(Location location, const Placement &place, int frame = 0) {
+    int64_t skipped =
+        lowering_.storage().buffers()[place.buffer].constant ? 0 : frame * frameBytes(place.buffer);
+    return view(location, dramBuffer(place.buffer), skipped + place.offset * bytesOf(place.type),
+                place.type, place.layout);
   }
 
   template <class Op>
@@ -94,13 +98,24 @@ private:
           attributes ? cast<DictionaryAttr>(attributes[i]) : builder_.getDictionaryAttr({}));
   }
 
-  void callHost(const Lowering::HostCall &call) {
-    Location location = call.op->getLoc();
+  SmallVector<Value> portViews(const Lowering::Call &call, int frame) {
     SmallVector<Value> views;
     for (const std::optional<Placement> &place : call.places)
       if (place)
-        views.push_back(portView(location, *place));
-    builder_.create<atom::HostOp>(location, views, npu::hostGraphOf(call.op).SerializeAsString());
+        views.push_back(portView(call.op->getLoc(), *place, frame));
+    return views;
+  }
+
+  /// The host takes all frames itself. A kernel has all the cores, so it takes one after another.
+  void addCall(const Lowering::Call &call) {
+    if (auto host = dyn_cast<npu::HostOp>(call.op)) {
+      builder_.create<atom::HostOp>(host.getLoc(), portViews(call, 0),
+                                    npu::hostGraphOf(host).SerializeAsString());
+      return;
+    }
+    for (int frame = 0; frame < frames_; ++frame)
+      inlineKernel(builder_, cast<npu::KernelOp>(call.op), portViews(call, frame), frame == 0);
+    overwritten_.insert_range(llvm::make_second_range(sram_));
   }
 
   /// An operand whose address counts from the start of its site. In SRAM it is that of `core`.
@@ -173,6 +188,8 @@ private:
   DenseMap<size_t, Value> dram_;
   /// By region and core.
   DenseMap<std::pair<size_t, int>, Value> sram_;
+  /// Those of them that were in use before a kernel.
+  DenseSet<Value> overwritten_;
 };
 
 void emitFunction(func::FuncOp function, const Target &target, bool throughput, bool greedy) {

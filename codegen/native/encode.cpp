@@ -62,6 +62,17 @@ static void addPorts(func::FuncOp function,
   }
 }
 
+static proto::Layer layerAt(Location location) {
+  proto::Layer layer;
+  layer.set_source(sourceOf(location));
+  for (const std::string &name : nodeNames(location))
+    layer.add_nodes(name);
+  // In a kernel that runs alone, each line is a layer.
+  if (layer.nodes().empty() && !layer.source().empty())
+    layer.add_nodes(layer.source());
+  return layer;
+}
+
 proto::Program encodeProgram(func::FuncOp function, const Target &target) {
   proto::Program program;
   *program.mutable_target() = target;
@@ -79,10 +90,8 @@ proto::Program encodeProgram(func::FuncOp function, const Target &target) {
     if (!op)
       continue;
     auto [layer, added] = layers.try_emplace(op.getLoc(), layers.size());
-    if (added) {
-      std::vector<std::string> names = nodeNames(op.getLoc());
-      program.add_layers()->mutable_nodes()->Assign(names.begin(), names.end());
-    }
+    if (added)
+      *program.add_layers() = layerAt(op.getLoc());
     if (auto macs = op->getAttrOfType<IntegerAttr>(atom::kMacs)) {
       proto::Layer &counted = *program.mutable_layers(static_cast<int>(layer->second));
       counted.set_macs(counted.macs() + macs.getInt());

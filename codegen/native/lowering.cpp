@@ -26,16 +26,19 @@ Lowering::Lowering(func::FuncOp function, const Target &target, const Machine &m
       atNode(&op, [&] { lower(&op); });
   stage_ = nullptr;
   outputs_ = placesForHost(function.front().getTerminator()->getOperands());
+  keepSramFreeForKernels();
 }
 
-Lowering::Places Lowering::placesForHost(ValueRange values) {
+Lowering::Places Lowering::placesForHost(ValueRange values, bool forKernel) {
   Places places(values.size());
   for (auto [value, place] : llvm::zip(values, places)) {
     if (isOnHost(value.getType()))
       continue;
     op_ = value.getDefiningOp() ? value.getDefiningOp() : op_;
     Placement placement = placementOf(value);
-    bool inPlace = isDense(placement.layout) && !storage_.buffers()[placement.buffer].constant &&
+    // The host has no constants, and a kernel reads them where they are.
+    bool inPlace = isDense(placement.layout) &&
+                   (forKernel || !storage_.buffers()[placement.buffer].constant) &&
                    !isWrittenInShortRuns(placement.buffer);
     place = inPlace ? placement : copyOf(placement);
     storage_.keepInDram(place->buffer);
@@ -52,10 +55,22 @@ bool Lowering::isWrittenInShortRuns(size_t buffer) const {
   });
 }
 
-void Lowering::callHost(HostOp op) {
-  Places places = placesForHost(op.getInputs());
-  llvm::append_range(places, placesForHost(op.getOutputs()));
-  hostCalls_.push_back({op, std::move(places)});
+void Lowering::call(Operation *op) {
+  Places places = placesForHost(op->getOperands(), isa<KernelOp>(op));
+  llvm::append_range(places, placesForHost(op->getResults()));
+  calls_.push_back({op, std::move(places)});
+}
+
+/// What layers use both before and after a kernel waits in DRAM.
+void Lowering::keepSramFreeForKernels() {
+  DenseMap<size_t, int> firstPhases;
+  for (const Layer &layer : layers_)
+    for (const Stream *stream : layer.nest.streams()) {
+      int first = firstPhases.try_emplace(stream->home.buffer, layer.nest.phase).first->second;
+      if (llvm::any_of(ArrayRef(calls_).slice(first, layer.nest.phase - first),
+                       [](const Call &between) { return isa<KernelOp>(between.op); }))
+        storage_.keepInDram(stream->home.buffer);
+    }
 }
 
 void Lowering::lower(Operation *op) {
@@ -78,7 +93,7 @@ Layer &Lowering::addLayer(Command command) {
 
   Nest nest{.id = layers_.size(),
             .name = describeOp(op_),
-            .phase = static_cast<int>(hostCalls_.size()),
+            .phase = static_cast<int>(calls_.size()),
             .engine = command.engine};
   return layers_.emplace_back(FusedLoc::get(op_->getContext(), locations), std::move(command),
                               std::move(nest));

@@ -12,8 +12,9 @@ public:
   /// Where some ports lie. Those on the host lie nowhere.
   using Places = std::vector<std::optional<Placement>>;
 
-  struct HostCall {
-    npu::HostOp op;
+  /// A host graph or a kernel, which works in DRAM while no layer does.
+  struct Call {
+    mlir::Operation *op;
     /// Of its operands, and then of its results.
     Places places;
   };
@@ -25,7 +26,7 @@ public:
   const Storage &storage() const { return storage_; }
   llvm::ArrayRef<Layer> layers() const { return layers_; }
   /// One between each two phases.
-  llvm::ArrayRef<HostCall> hostCalls() const { return hostCalls_; }
+  llvm::ArrayRef<Call> calls() const { return calls_; }
   const Places &inputs() const { return inputs_; }
   const Places &outputs() const { return outputs_; }
 
@@ -53,7 +54,7 @@ public:
   /// A constant with its first axis so many times over.
   Placement repeated(mlir::Value constant, int64_t times);
 
-  void callHost(npu::HostOp op);
+  void call(mlir::Operation *op);
   /// Starts a layer for the current op.
   Layer &addLayer(Command command);
   /// Gives the layer the zero points of its input, whose channels follow `channels`, for so many
@@ -78,14 +79,15 @@ private:
   void lower(mlir::Operation *op);
   mlir::Value resultValue() const { return (stage_ ? stage_ : op_)->getResult(0); }
   /// Places for the host to write these values in, or to read them from.
-  Places placesForHost(mlir::ValueRange values);
+  Places placesForHost(mlir::ValueRange values, bool forKernel = false);
+  void keepSramFreeForKernels();
   bool isWrittenInShortRuns(size_t buffer) const;
 
   const Target &target_;
   const Machine &machine_;
   Storage storage_;
   std::vector<Layer> layers_;
-  std::vector<HostCall> hostCalls_;
+  std::vector<Call> calls_;
   Places inputs_;
   Places outputs_;
   llvm::DenseMap<mlir::Value, Placement> denseCopies_;

@@ -111,7 +111,9 @@ void lowerOp(FilterOp op, Lowering &lowering) {
   lowering.finish(layer, {lowering.result(), {{0}, {}, {}}}, std::nullopt);
 }
 
-void lowerOp(HostOp op, Lowering &lowering) { lowering.callHost(op); }
+void lowerOp(HostOp op, Lowering &lowering) { lowering.call(op); }
+
+void lowerOp(KernelOp op, Lowering &lowering) { lowering.call(op); }
 
 /// Whether reading the value through this view would break it into runs of single elements.
 bool scatters(Value value, const Layout &view) {
@@ -158,9 +160,9 @@ struct Model : Lowerable::ExternalModel<Model<Op>, Op> {
 } // namespace
 
 void registerLowering(DialectRegistry &registry) {
-  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, FilterOp, GatherOp, HostOp, MatMulOp,
-               PoolOp, ReduceOp, RescaleOp, ReshapeOp, ResizeOp, SelectOp, SliceOp, TransposeOp>(
-      registry);
+  attachModels<Model, BinaryOp, BroadcastOp, ConcatOp, ConvOp, FilterOp, GatherOp, HostOp, KernelOp,
+               MatMulOp, PoolOp, ReduceOp, RescaleOp, ReshapeOp, ResizeOp, SelectOp, SliceOp,
+               TransposeOp>(registry);
 }
 
 } // namespace dx

@@ -27,7 +27,8 @@ Placement Storage::of(Value value) {
     return found->second;
   auto constant = value.getDefiningOp<ConstantOp>();
   std::optional<Placement> placement =
-      constant || comesFromHost(value) ? std::nullopt : placeInConcat(value);
+      constant || comesFromHost(value) || value.getDefiningOp<KernelOp>() ? std::nullopt
+                                                                          : placeInConcat(value);
   if (!placement)
     placement = add(npu::dtypeOf(value), shapeOf(value),
                     {value.getLoc(), constant ? constant.getValue() : nullptr});

@@ -153,20 +153,22 @@ private:
 
 struct Synchronize : impl::SynchronizeBase<Synchronize> {
   void runOnOperation() override {
-    auto synchronize = [&] {
-      for (auto alloc : getOperation().getOps<atom::AllocOp>())
-        if (!alloc.getAddress() && !alloc->use_empty())
-          throw Error("a buffer has no address", "", "run atom-allocate first");
-      int cores = 1;
-      for (Operation &op : getOperation().getOps())
-        if (auto core = dyn_cast_or_null<IntegerAttr>(op.getInherentAttr("core").value_or(nullptr)))
-          cores = std::max(cores, static_cast<int>(core.getInt()) + 1);
-      Synchronizer(cores).run(getOperation());
-    };
-    if (failed(reportingErrors(getOperation(), synchronize)))
+    if (failed(reportingErrors(getOperation(), [&] { addSemaphores(getOperation()); })))
       signalPassFailure();
   }
 };
 
 } // namespace
+
+void addSemaphores(func::FuncOp function) {
+  for (auto alloc : function.getOps<atom::AllocOp>())
+    if (!alloc.getAddress() && !alloc->use_empty())
+      throw Error("a buffer has no address", "", "run atom-allocate first");
+  int cores = 1;
+  for (Operation &op : function.getOps())
+    if (auto core = dyn_cast_or_null<IntegerAttr>(op.getInherentAttr("core").value_or(nullptr)))
+      cores = std::max(cores, static_cast<int>(core.getInt()) + 1);
+  Synchronizer(cores).run(function);
+}
+
 } // namespace dx

@@ -10,6 +10,7 @@ struct Tenant {
   int64_t begin;
   int64_t end;
   int64_t last;
+  uint32_t memories;
 };
 
 } // namespace
@@ -22,12 +23,13 @@ std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capaci
     std::erase_if(live, [&](const Tenant &other) { return other.last < lifetime.first; });
     int64_t bytes = roundUp(lifetime.bytes, kAlignment);
     int64_t address = 0;
-    auto next = live.begin();
-    for (; next != live.end() && next->begin < address + bytes; ++next)
-      address = next->end;
+    for (auto next = live.begin(); next != live.end() && next->begin < address + bytes; ++next)
+      if ((next->memories & lifetime.memories) != 0)
+        address = std::max(address, next->end);
     if (address + bytes > capacity)
       break;
-    live.insert(next, {address, address + bytes, lifetime.last});
+    live.insert(std::ranges::upper_bound(live, address, {}, &Tenant::begin),
+                {address, address + bytes, lifetime.last, lifetime.memories});
     addresses.push_back(address);
   }
   return addresses;
@@ -36,10 +38,10 @@ std::vector<int64_t> allocate(llvm::ArrayRef<Lifetime> lifetimes, int64_t capaci
 bool isValidAllocation(llvm::ArrayRef<Lifetime> lifetimes, DimsRef addresses, int64_t capacity) {
   std::vector<Tenant> live;
   for (auto [lifetime, address] : llvm::zip(lifetimes, addresses)) {
-    Tenant own{address, address + lifetime.bytes, lifetime.last};
+    Tenant own{address, address + lifetime.bytes, lifetime.last, lifetime.memories};
     std::erase_if(live, [&](const Tenant &other) { return other.last < lifetime.first; });
     auto overlaps = [&](const Tenant &other) {
-      return own.begin < other.end && other.begin < own.end;
+      return own.begin < other.end && other.begin < own.end && (own.memories & other.memories) != 0;
     };
     if (address < 0 || own.end > capacity || llvm::any_of(live, overlaps))
       return false;

@@ -13,6 +13,8 @@ struct Lifetime {
   int64_t first;
   int64_t last;
   int64_t bytes;
+  /// A bit for each of the memories in which it takes that address, such as the cores' SRAMs.
+  uint32_t memories = 1;
 };
 
 /// The lowest address for each lifetime, in order of their first steps, as far as they fit.

@@ -310,6 +310,22 @@ def Npu_PadOp : Npu_Op<"pad", [
 // The host
 //===------------------------------------------------------------------------------------------===//
 
+def Npu_KernelOp : Npu_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
+  let summary = "An ONNX op that a user's kernel computes";
+  let description = [{
+    `settings` are the node's attributes, as JSON. In floats, the kernel's reference gives the
+    result. In integers, `commands` does: `atom` ops for `target`, a serialized Target, whose
+    buffers in SRAM have their addresses. They have all of SRAM to themselves.
+
+    - (C1) In integers it has commands and a target, and in floats neither.
+  }];
+  let arguments = (ins Variadic<Npu_Stored>:$inputs, StrAttr:$op, StrAttr:$settings,
+                       OptionalAttr<StrAttr>:$target);
+  let results = (outs Npu_Stored:$result);
+  let regions = (region AnyRegion:$commands);
+  let assemblyFormat = !strconcat("$op `(` $inputs `)` $commands ", Types);
+}
+
 def Npu_HostOp : Npu_Op<"host"> {
   let summary = "ONNX nodes that ONNX Runtime runs";
   let description = [{

@@ -236,6 +236,13 @@ LogicalResult FilterOp::verify() {
                  failed(requireTypes(*this)));
 }
 
+LogicalResult KernelOp::verify() {
+  bool hasCommands = !getCommands().empty() && !getCommands().front().empty();
+  if (hasCommands != isQuantized(*this) || hasCommands != getTarget().has_value())
+    return emitOpError("has commands and a target in integers, and only then (kernel_c1)");
+  return success();
+}
+
 LogicalResult HostOp::verify() {
   proto::HostGraph graph;
   bool valid = graph.ParseFromString(std::string_view(getGraph())) &&

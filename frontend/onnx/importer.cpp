@@ -13,7 +13,7 @@ using namespace mlir;
 namespace dx {
 namespace {
 
-using Turn = std::vector<const Survey::Step *>;
+using Turn = std::vector<const NodeSurvey::Step *>;
 
 func::FuncOp addFunction(ModuleOp module) {
   module.getContext()->loadDialect<npu::NpuDialect>();
@@ -24,9 +24,9 @@ func::FuncOp addFunction(ModuleOp module) {
   return function;
 }
 
-void refuseUnsupported(ArrayRef<Survey::Step> steps) {
+void refuseUnsupported(ArrayRef<NodeSurvey::Step> steps) {
   llvm::MapVector<std::string, std::vector<std::string>, llvm::StringMap<unsigned>> nodesByReason;
-  for (const Survey::Step &step : steps)
+  for (const NodeSurvey::Step &step : steps)
     if (const NodePlacement &node = step.placement; node.place == Place::Unsupported)
       nodesByReason[node.reason].push_back(std::format("node '{}' ({})", node.name, node.type));
   std::vector<std::string> problems;
@@ -53,11 +53,11 @@ proto::Port hostPort(const std::string &name, int type) {
 /// Finishes the function that a survey began.
 class Importer {
 public:
-  Importer(const OnnxModel &model, Survey &survey, func::FuncOp function)
+  Importer(const OnnxModel &model, NodeSurvey &survey, func::FuncOp function)
       : model_(model), survey_(survey), function_(function), turns_(survey.turns()),
         builder_(OpBuilder::atBlockEnd(&function.front())) {
     for (auto [index, turn] : llvm::enumerate(turns_))
-      for (const Survey::Step *step : turn)
+      for (const NodeSurvey::Step *step : turn)
         for (const std::string &name : readsOf(*step->node))
           if (index % 2 == 0)
             readByNpu_.insert(name);
@@ -77,7 +77,7 @@ public:
       if (index % 2 != 0)
         addHostOp(index);
       else
-        for (const Survey::Step *step : turns_[index])
+        for (const NodeSurvey::Step *step : turns_[index])
           survey_.convert(*step->node);
     addOutputs();
   }
@@ -106,15 +106,15 @@ private:
   /// The turn's model, its nodes and its inputs. `outputs` get their types.
   proto::HostGraph describe(const Turn &turn, ArrayRef<std::string> outputs) {
     proto::HostGraph graph;
-    for (const Survey::Step *step : turn) {
+    for (const NodeSurvey::Step *step : turn) {
       proto::HostGraph::Node &node = *graph.add_nodes();
       node.set_name(step->placement.name);
       node.set_op(step->placement.type);
       node.set_reason(step->placement.reason);
       graph.set_macs(graph.macs() + macsOf(*step->node, survey_.scope()));
     }
-    OnnxModel model = modelOf(llvm::map_to_vector(turn, std::mem_fn(&Survey::Step::node)), outputs,
-                              survey_.scope(), model_);
+    OnnxModel model = modelOf(llvm::map_to_vector(turn, std::mem_fn(&NodeSurvey::Step::node)),
+                              outputs, survey_.scope(), model_);
     for (const onnx::ValueInfoProto &input : model.proto.graph().input())
       *graph.add_inputs() = hostPort(input.name(), survey_.lookUp(input.name()).type);
     graph.set_model(std::move(model).serialize());
@@ -129,7 +129,7 @@ private:
   void addHostOp(size_t index) {
     std::vector<std::string> outputs;
     SmallVector<Location> locations;
-    for (const Survey::Step *step : turns_[index]) {
+    for (const NodeSurvey::Step *step : turns_[index]) {
       locations.push_back(
           nodeLocation(builder_.getContext(), step->placement.name, step->placement.type));
       llvm::copy_if(step->node->output(), std::back_inserter(outputs),
@@ -169,7 +169,7 @@ private:
       if (npu::isOnHost(result.getType()))
         survey_.lookUp(port.name()).onHost = result;
       else
-        Survey::receive(survey_.lookUp(port.name()), result);
+        NodeSurvey::receive(survey_.lookUp(port.name()), result);
   }
 
   Value constantOutput(const std::string &name, const Known &known) {
@@ -198,7 +198,7 @@ private:
   }
 
   const OnnxModel &model_;
-  Survey &survey_;
+  NodeSurvey &survey_;
   func::FuncOp function_;
   std::vector<Turn> turns_;
   OpBuilder builder_;
@@ -213,7 +213,7 @@ OwningOpRef<ModuleOp> importOnnx(OnnxModel model, const ImportOptions &options,
                                  MLIRContext &context) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   func::FuncOp function = addFunction(*module);
-  Survey survey(model, options, function);
+  NodeSurvey survey(model, options, function);
   refuseUnsupported(survey.steps());
   Importer(model, survey, function).run();
   return module;
@@ -228,9 +228,9 @@ std::vector<NodePlacement> placeNodes(OnnxModel model, const ImportOptions &opti
                                       MLIRContext &context) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   std::vector<NodePlacement> placements;
-  Survey survey(model, options, addFunction(*module));
+  NodeSurvey survey(model, options, addFunction(*module));
   llvm::transform(survey.steps(), std::back_inserter(placements),
-                  std::mem_fn(&Survey::Step::placement));
+                  std::mem_fn(&NodeSurvey::Step::placement));
   return placements;
 }
 

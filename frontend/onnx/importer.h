@@ -7,10 +7,20 @@
 
 namespace dx {
 
+/// Of a user's kernel.
+struct KernelSignature {
+  int bits = 8;
+  /// Its result's, from its inputs' and the node's attributes as JSON.
+  std::function<Dims(llvm::ArrayRef<Dims>, const std::string &)> shapeOf;
+};
+/// By op, with any domain before it.
+using KernelSignatures = std::map<std::string, KernelSignature>;
+
 struct ImportOptions {
   InputShapes shapes;
   /// Keeps on the NPU all that it can run, however many crossings to the host that costs.
   bool aggressivePartitioning = false;
+  KernelSignatures kernels;
 };
 
 /// A float `npu` module with one function, whose tensors have ONNX's order of axes.

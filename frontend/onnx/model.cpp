@@ -8,7 +8,7 @@
 
 namespace dx {
 
-OnnxModel OnnxModel::read(const Path &path) {
+OnnxModel OnnxModel::read(const Path &path, llvm::ArrayRef<std::string> kept) {
   auto file = readFile(path, "model");
   llvm::StringRef bytes = file->getBuffer();
   std::string summary = std::format("cannot read the model '{}'", path.string());
@@ -30,6 +30,13 @@ OnnxModel OnnxModel::read(const Path &path) {
     checkNodeCount(model.proto);
     model.dataFiles = externalDataOf(model.proto, path);
   });
+  auto &functions = *model.proto.mutable_functions();
+  functions.erase(llvm::remove_if(functions,
+                                  [&](const onnx::FunctionProto &function) {
+                                    return llvm::is_contained(kept, function.domain() + "." +
+                                                                        function.name());
+                                  }),
+                  functions.end());
   try {
     if (!model.proto.functions().empty())
       onnx::inliner::InlineLocalFunctions(model.proto);

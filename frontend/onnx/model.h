@@ -19,7 +19,8 @@ struct OnnxModel {
   std::vector<Path> dataFiles;
 
   /// Throws an Error that tells an empty file, a Git LFS pointer and a cut model apart.
-  static OnnxModel read(const Path &path);
+  /// The functions of the `kept` ops, such as "com.example.Attention", are not inlined.
+  static OnnxModel read(const Path &path, llvm::ArrayRef<std::string> kept = {});
 
   /// The version of a domain's ops, or 0 if the model does not import it.
   int opset(const std::string &domain = "") const;

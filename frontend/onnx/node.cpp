@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/ops/table.h"
 #include "runtime/onnx_types.h"
+#include "support/limits.h"
 
 #include <onnx/defs/schema.h>
 
@@ -142,13 +143,27 @@ std::vector<float> Node::reals(const char *name, size_t input) const {
   return has(input) ? known(input).toVector<float>() : std::vector<float>();
 }
 
+/// Converters make tables with an entry for each position, before any result's size is checked.
+static Dims checkingLengths(const char *name, Dims values) {
+  constexpr int64_t longest = 1 << 24;
+  bool areLengths = llvm::is_contained(
+      {"kernel_shape", "strides", "dilations", "pads", "output_padding", "output_shape", "sizes"},
+      llvm::StringRef(name));
+  if (areLengths &&
+      llvm::any_of(values, [](int64_t length) { return length > longest || length < -longest; }))
+    throw Error(std::format("its '{}' is too large", name), "the limit for a length is 2^24",
+                "export the model again");
+  return values;
+}
+
 Dims Node::integers(const char *name, DimsRef fallback) const {
-  return hasAttribute(name) ? Dims(find(name)->ints().begin(), find(name)->ints().end())
-                            : Dims(fallback);
+  return hasAttribute(name)
+             ? checkingLengths(name, Dims(find(name)->ints().begin(), find(name)->ints().end()))
+             : Dims(fallback);
 }
 
 Dims Node::integers(const char *name, size_t input, DimsRef fallback) const {
-  return has(input) ? Dims(known(input).cast(DType::I64).values<int64_t>())
+  return has(input) ? checkingLengths(name, Dims(known(input).cast(DType::I64).values<int64_t>()))
                     : integers(name, fallback);
 }
 
@@ -169,6 +184,7 @@ Dims Node::axesIn(DimsRef axes) const {
 }
 
 mlir::Value Node::tabulated(DimsRef shape, llvm::function_ref<double(DimsRef)> entry) {
+  checkSize("one of its tables", shape);
   Tensor tensor(DType::F32, shape);
   Dims index(shape.size(), 0);
   for (float &value : tensor.values<float>()) {

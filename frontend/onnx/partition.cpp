@@ -11,7 +11,7 @@ struct Side {
   bool host = false;
   bool heavy = false;
 
-  void extend(const Task &neighbour, Side beyond) {
+  void extend(const NodeTask &neighbour, Side beyond) {
     host |= neighbour.onHost || (!neighbour.heavy && beyond.host);
     heavy |= neighbour.heavy || beyond.heavy;
   }
@@ -20,7 +20,7 @@ struct Side {
 
 } // namespace
 
-std::vector<size_t> strandedTasks(llvm::ArrayRef<Task> tasks) {
+std::vector<size_t> strandedTasks(llvm::ArrayRef<NodeTask> tasks) {
   std::vector<Side> before(tasks.size());
   std::vector<Side> after(tasks.size());
   for (size_t i = 0; i < tasks.size(); ++i)
@@ -37,10 +37,10 @@ std::vector<size_t> strandedTasks(llvm::ArrayRef<Task> tasks) {
   return stranded;
 }
 
-std::vector<std::vector<size_t>> takeTurns(llvm::ArrayRef<Task> tasks) {
+std::vector<std::vector<size_t>> takeTurns(llvm::ArrayRef<NodeTask> tasks) {
   std::vector<size_t> turnOf;
   size_t lastOfHost = 1;
-  for (const Task &task : tasks) {
+  for (const NodeTask &task : tasks) {
     size_t turn = 0;
     for (size_t source : task.sources)
       turn = std::max(turn, turnOf[source]);

@@ -8,7 +8,7 @@
 namespace dx {
 
 /// A node. Tasks stand in an order in which they can run.
-struct Task {
+struct NodeTask {
   /// The earlier tasks whose results it reads.
   std::vector<size_t> sources;
   bool onHost = false;
@@ -20,10 +20,10 @@ struct Task {
 
 /// The light tasks of the NPU that would cost a crossing of their own: those between two host
 /// tasks, or between one and the model's edge, with no heavy task between.
-std::vector<size_t> strandedTasks(llvm::ArrayRef<Task> tasks);
+std::vector<size_t> strandedTasks(llvm::ArrayRef<NodeTask> tasks);
 
 /// The fewest turns that hold the tasks: the NPU's, then the host's, and so on. The first may be
 /// empty.
-std::vector<std::vector<size_t>> takeTurns(llvm::ArrayRef<Task> tasks);
+std::vector<std::vector<size_t>> takeTurns(llvm::ArrayRef<NodeTask> tasks);
 
 } // namespace dx

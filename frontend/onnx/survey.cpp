@@ -1,6 +1,7 @@
 #include "frontend/onnx/survey.h"
 
 #include "dialects/diagnostics.h"
+#include "frontend/onnx/kernels.h"
 #include "runtime/onnx_types.h"
 #include "support/limits.h"
 #include "support/text.h"
@@ -30,8 +31,8 @@ void checkOpset(const OnnxModel &model) {
 }
 
 void checkNode(const onnx::NodeProto &node, int opset) {
-  const char *fix = "replace it with ops from docs/operators.md, or cut the model before it with "
-                    "--compile_output_nodes";
+  const char *fix = "replace it with ops from docs/operators.md, write a kernel for it, or cut the "
+                    "model before it with --compile_output_nodes";
   if (!isStandardDomain(node.domain())) {
     if (node.domain() != "ai.onnx.ml" && node.domain() != "com.microsoft")
       throw Error("the op is not supported",
@@ -117,8 +118,9 @@ DictionaryAttr portAttributes(Builder &builder, const std::string &name, int typ
   return attributes.getDictionary(builder.getContext());
 }
 
-Survey::Survey(OnnxModel &model, const ImportOptions &options, func::FuncOp function)
-    : model_(model), function_(function), builder_(OpBuilder::atBlockEnd(&function.front())) {
+NodeSurvey::NodeSurvey(OnnxModel &model, const ImportOptions &options, func::FuncOp function)
+    : model_(model), kernels_(options.kernels), function_(function),
+      builder_(OpBuilder::atBlockEnd(&function.front())) {
   checkOpset(model);
   onnx::GraphProto &graph = *model.proto.mutable_graph();
   for (onnx::TensorProto &tensor : *graph.mutable_initializer())
@@ -129,20 +131,20 @@ Survey::Survey(OnnxModel &model, const ImportOptions &options, func::FuncOp func
     moveStrandedNodes();
 }
 
-void Survey::addConstant(const std::string &name, onnx::TensorProto &tensor) {
+void NodeSurvey::addConstant(const std::string &name, onnx::TensorProto &tensor) {
   // The bytes are released as they are converted, so that weights are not held twice.
   scope_[name] = constantOf(tensor, model_);
   if (scope_[name].constant)
     delete tensor.release_raw_data();
 }
 
-void Survey::receive(Known &known, Value value) {
+void NodeSurvey::receive(Known &known, Value value) {
   known.value = value;
   if (!isReal(known.type))
     npu::fixEncoding(value, wholeEncodingOf(known.type));
 }
 
-void Survey::addInputs(const InputShapes &shapes) {
+void NodeSurvey::addInputs(const InputShapes &shapes) {
   std::vector<std::string> names;
   for (const onnx::ValueInfoProto &input : model_.proto.graph().input()) {
     // Old models list their weights as inputs too.
@@ -168,7 +170,7 @@ void Survey::addInputs(const InputShapes &shapes) {
     throw Error("the model has no input or no output", "", "export it again");
 }
 
-Known &Survey::lookUp(const std::string &name) {
+Known &NodeSurvey::lookUp(const std::string &name) {
   auto found = scope_.find(name);
   if (found == scope_.end())
     throw Error(std::format("nothing gives the tensor '{}'", name), "",
@@ -176,7 +178,7 @@ Known &Survey::lookUp(const std::string &name) {
   return found->second;
 }
 
-void Survey::visit(const onnx::GraphProto &graph) {
+void NodeSurvey::visit(const onnx::GraphProto &graph) {
   std::vector<const onnx::NodeProto *> nodes = neededNodes(graph);
   for (const onnx::ValueInfoProto &output : graph.output())
     used_.insert(output.name());
@@ -187,10 +189,11 @@ void Survey::visit(const onnx::GraphProto &graph) {
     visit(*node);
 }
 
-void Survey::visit(const onnx::NodeProto &node) {
+void NodeSurvey::visit(const onnx::NodeProto &node) {
   Step step{&node, {nameOf(node), node.op_type(), Place::Unchecked}};
   try {
-    checkNode(node, model_.opset());
+    if (!kernels_.contains(qualifiedOp(node)))
+      checkNode(node, model_.opset());
     if (llvm::none_of(readsOf(node),
                       [&](const std::string &name) { return unknown_.contains(name); }))
       place(step);
@@ -204,7 +207,7 @@ void Survey::visit(const onnx::NodeProto &node) {
 }
 
 /// An If whose condition is known, as one on a shape is, stands for the nodes of one branch.
-void Survey::inlineBranch(const onnx::NodeProto &node) {
+void NodeSurvey::inlineBranch(const onnx::NodeProto &node) {
   const char *wanted =
       lookUp(node.input(0)).constant.toVector<float>().at(0) != 0 ? "then_branch" : "else_branch";
   auto attribute =
@@ -223,7 +226,7 @@ void Survey::inlineBranch(const onnx::NodeProto &node) {
 }
 
 /// Folds the commonest nodes without ONNX Runtime.
-bool Survey::foldDirectly(const onnx::NodeProto &node) {
+bool NodeSurvey::foldDirectly(const onnx::NodeProto &node) {
   if (is(node, {"Constant"}) && node.attribute_size() == 1 && node.attribute(0).has_t()) {
     scope_[node.output(0)] = constantOf(node.attribute(0).t(), model_);
     return true;
@@ -245,8 +248,14 @@ bool Survey::foldDirectly(const onnx::NodeProto &node) {
   return true;
 }
 
-void Survey::place(Step &step) {
+void NodeSurvey::place(Step &step) {
   const onnx::NodeProto &node = *step.node;
+  if (kernels_.contains(qualifiedOp(node))) {
+    convert(node);
+    step.placement.place = Place::Npu;
+    step.heavy = true;
+    return;
+  }
   step.placement.place = Place::Folded;
   if (foldDirectly(node))
     return;
@@ -282,14 +291,14 @@ void Survey::place(Step &step) {
     step.placement.place = Place::Npu;
 }
 
-std::vector<std::string> Survey::usedOutputs(const onnx::NodeProto &node) const {
+std::vector<std::string> NodeSurvey::usedOutputs(const onnx::NodeProto &node) const {
   std::vector<std::string> names;
   llvm::copy_if(node.output(), std::back_inserter(names),
                 [&](const std::string &name) { return used_.contains(name); });
   return names;
 }
 
-void Survey::convert(const onnx::NodeProto &node) {
+void NodeSurvey::convert(const onnx::NodeProto &node) {
   std::vector<Imported> inputs;
   for (const std::string &name : node.input()) {
     Node::require(name.empty() || !lookUp(name).exotic,
@@ -297,8 +306,11 @@ void Survey::convert(const onnx::NodeProto &node) {
     inputs.push_back(name.empty() ? Imported() : lookUp(name));
   }
   Location location = nodeLocation(builder_.getContext(), nameOf(node), node.op_type());
+  auto kernel = kernels_.find(qualifiedOp(node));
   std::vector<Imported> outputs =
-      Node({builder_, location}, node, model_.opset(), std::move(inputs)).convert();
+      kernel != kernels_.end()
+          ? std::vector{convertKernel(builder_, location, node, inputs, kernel->second)}
+          : Node({builder_, location}, node, model_.opset(), std::move(inputs)).convert();
   for (auto [index, name] : llvm::enumerate(node.output()))
     Node::require(index < outputs.size() || !used_.contains(name),
                   std::format("the NPU does not give its output {}", index));
@@ -307,7 +319,7 @@ void Survey::convert(const onnx::NodeProto &node) {
 }
 
 /// Has ONNX Runtime compute the node now if it can, and else say what it will give on the host.
-void Survey::placeInRuntime(Step &step) {
+void NodeSurvey::placeInRuntime(Step &step) {
   const onnx::NodeProto &node = *step.node;
   std::vector<std::string> names = usedOutputs(node);
   OnnxModel alone = modelOf(&node, names, scope_, model_);
@@ -348,14 +360,14 @@ void Survey::placeInRuntime(Step &step) {
 }
 
 /// A task for each step that runs, and the index of that step.
-std::pair<std::vector<Task>, std::vector<size_t>> Survey::tasks() const {
-  std::vector<Task> tasks;
+std::pair<std::vector<NodeTask>, std::vector<size_t>> NodeSurvey::tasks() const {
+  std::vector<NodeTask> tasks;
   std::vector<size_t> indices;
   llvm::StringMap<size_t> producers;
   for (auto [index, step] : llvm::enumerate(steps_)) {
     if (step.placement.place == Place::Folded)
       continue;
-    Task task{{}, step.placement.place == Place::Host, step.heavy, step.open};
+    NodeTask task{{}, step.placement.place == Place::Host, step.heavy, step.open};
     for (const std::string &name : readsOf(*step.node))
       if (producers.contains(name))
         task.sources.push_back(producers.at(name));
@@ -367,7 +379,7 @@ std::pair<std::vector<Task>, std::vector<size_t>> Survey::tasks() const {
   return {tasks, indices};
 }
 
-void Survey::moveStrandedNodes() {
+void NodeSurvey::moveStrandedNodes() {
   auto [all, indices] = tasks();
   for (size_t task : strandedTasks(all)) {
     Step &step = steps_[indices[task]];
@@ -382,7 +394,7 @@ void Survey::moveStrandedNodes() {
   }
 }
 
-std::vector<std::vector<const Survey::Step *>> Survey::turns() const {
+std::vector<std::vector<const NodeSurvey::Step *>> NodeSurvey::turns() const {
   auto [all, indices] = tasks();
   std::vector<std::vector<const Step *>> result;
   for (const std::vector<size_t> &turn : takeTurns(all))

@@ -12,7 +12,7 @@ namespace dx {
 
 /// Finds where each node runs, by trying: to fold it, then to convert it, then to have ONNX Runtime
 /// load it. It goes on past the nodes that fail, so that none comes as a surprise later.
-class Survey {
+class NodeSurvey {
 public:
   struct Step {
     const onnx::NodeProto *node;
@@ -22,7 +22,7 @@ public:
   };
 
   /// The function has no arguments yet. It gets the model's inputs, and what the NPU's nodes give.
-  Survey(OnnxModel &model, const ImportOptions &options, mlir::func::FuncOp function);
+  NodeSurvey(OnnxModel &model, const ImportOptions &options, mlir::func::FuncOp function);
 
   llvm::ArrayRef<Step> steps() const { return steps_; }
   /// The steps that run, in turns of the NPU and the host.
@@ -47,10 +47,11 @@ private:
   bool foldDirectly(const onnx::NodeProto &node);
   void placeInRuntime(Step &step);
   std::vector<std::string> usedOutputs(const onnx::NodeProto &node) const;
-  std::pair<std::vector<Task>, std::vector<size_t>> tasks() const;
+  std::pair<std::vector<NodeTask>, std::vector<size_t>> tasks() const;
   void moveStrandedNodes();
 
   OnnxModel &model_;
+  KernelSignatures kernels_;
   mlir::func::FuncOp function_;
   mlir::OpBuilder builder_;
   Scope scope_;

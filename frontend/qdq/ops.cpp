@@ -172,6 +172,10 @@ View writeOp(Operation *op, Exporter &exporter) {
         Stage none;
         return writeFold(fold, none, exporter);
       })
+      .Case([](KernelOp) -> View {
+        throw Error("ONNX cannot say what a kernel's commands compute", "",
+                    "export the model without its kernels");
+      })
       .Default([](Operation *other) -> View {
         throw Error(
             std::format("the QDQ export cannot take {}", other->getName().getStringRef().str()), "",

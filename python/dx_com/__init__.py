@@ -1,8 +1,9 @@
 """An open compiler toolchain for edge NPUs: compile a model, then run, validate and profile it."""
 
-from dx_com import ir
+from dx_com import ir, layout, npu
 from dx_com._compile import compile
 from dx_com._core import version as __version__
+from dx_com._kernel import Kernel, KernelOp, KernelRun, kernel
 from dx_com._program import Port, Program
 from dx_com._reports import Profile, Report
 from dx_com._session import InferenceSession, NodeArg
@@ -14,6 +15,7 @@ from dx_com.errors import (
     ConfigError,
     Error,
     InputError,
+    KernelError,
     ProgramError,
     UsageError,
 )
@@ -25,6 +27,10 @@ __all__ = [
     "Error",
     "InferenceSession",
     "InputError",
+    "Kernel",
+    "KernelError",
+    "KernelOp",
+    "KernelRun",
     "Model",
     "NodeArg",
     "Port",
@@ -37,5 +43,8 @@ __all__ = [
     "__version__",
     "compile",
     "ir",
+    "kernel",
+    "layout",
+    "npu",
     "sweep",
 ]

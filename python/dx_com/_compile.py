@@ -14,10 +14,11 @@ from typing import Any
 
 from dx_com import _core, _models
 from dx_com._flags import Shapes, StrPath, logger, shape_entries, words
+from dx_com._kernel import KernelOp
 from dx_com._loader import Loader, spool
 from dx_com._program import Program
 from dx_com._reports import Report
-from dx_com.errors import AccuracyWarning, CompileError, ConfigError, _Raising
+from dx_com.errors import AccuracyWarning, CompileError, ConfigError, UsageError, _Raising
 
 
 def compile(
@@ -52,6 +53,7 @@ def compile(
     qdq_profile: str | None = None,
     export_html: bool = False,
     dump_ir: StrPath | None = None,
+    kernels: Sequence[KernelOp] = (),
     no_cache: bool = False,
     threads: int | None = None,
 ) -> Program:
@@ -59,28 +61,34 @@ def compile(
 
     `model` is an ONNX file, an `onnx.ModelProto`, a `torch.nn.Module` or an `ExportedProgram`.
     `dataloader` is any iterable of arrays, tensors, tuples or dicts, in batches of any size.
+    `kernels` compute custom ops, or take the place of standard ones.
     The other parameters are the flags of `dx_com compile`, and None leaves a flag out.
     """
     flags = {name: value for name, value in locals().items() if name not in _NOT_FLAGS}
     flags["enhanced_scheme"] = list(enhanced_scheme or []) or None
     if quantization_device not in (None, "cpu"):
         logger.info("quantization_device has no effect here: calibration runs on the CPU")
+    if kernels and float64_calibration:
+        raise UsageError("float64_calibration runs in a new process, which would lack the kernels")
     with tempfile.TemporaryDirectory(prefix="dx_com-") as folder:
         given = Files.of(model, config, dataloader, input_shape or {}, flags, Path(folder))
         job = given.words(flags)
         nodes = _names(input_nodes), _names(output_nodes)
-        report, doubts = (_in_new_process if float64_calibration else _in_process)(job, *nodes)
+        if float64_calibration:
+            report, doubts = _in_new_process(job, *nodes)
+        else:
+            report, doubts = _in_process(job, *nodes, kernels)
         path, source = Path(report["program"]), given.model
         if not _models.is_file(model):
             source = _keep(source, path.with_suffix(".source.onnx"))
     for doubt in doubts:
         warnings.warn(doubt, AccuracyWarning, stacklevel=2)
-    return Program(path, model=source, report=report)
+    return Program(path, model=source, report=report, kernels=kernels)
 
 
 _NOT_FLAGS = (
     *("model", "config", "dataloader", "quantization_device"),
-    *("input_nodes", "output_nodes", "input_shape"),
+    *("input_nodes", "output_nodes", "input_shape", "kernels"),
 )
 
 
@@ -146,7 +154,9 @@ def _keep(file: Path, path: Path) -> Path:
         return Path(shutil.move(file, beside)).replace(path)
 
 
-def _in_process(job: list[str], first: list[str], last: list[str]) -> tuple[Report, list[str]]:
+def _in_process(
+    job: list[str], first: list[str], last: list[str], kernels: Sequence[KernelOp]
+) -> tuple[Report, list[str]]:
     doubts: list[str] = []
 
     def tell(kind: str, text: str) -> None:
@@ -158,7 +168,7 @@ def _in_process(job: list[str], first: list[str], last: list[str]) -> tuple[Repo
     with _Raising(CompileError):
         compilation = _core.Compilation(job)
         compilation.cut(first, last)
-        return Report(*compilation.run(tell)), doubts
+        return Report(*compilation.run(tell, [it._entry() for it in kernels])), doubts
 
 
 def _in_new_process(job: list[str], first: list[str], last: list[str]) -> tuple[Report, list[str]]:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from dx_com._loader import Loader
 from dx_com._reports import Profile, Report
 from dx_com._validation import Data, Metric, Validation, batch_in, classes_in
 from dx_com.errors import InputError, ProgramError, UsageError, _message, _Raising
+
+if TYPE_CHECKING:
+    from dx_com._kernel import KernelOp
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,18 @@ class Program:
     """A `.npu` file. Threads may share it, and it runs without the GIL."""
 
     def __init__(
-        self, path: StrPath, *, model: StrPath | None = None, report: Report | None = None
+        self,
+        path: StrPath,
+        *,
+        model: StrPath | None = None,
+        report: Report | None = None,
+        kernels: Sequence["KernelOp"] = (),
     ) -> None:
         self.path = Path(path).absolute()
         #: The float model that `validate` compares with, if it is known.
         self.model = None if model is None else Path(model).absolute()
+        #: Their references stand for their ops in that model.
+        self.kernels = list(kernels)
         #: What `compile` found, if this came from it.
         self.report = report
         #: The most threads to use, or 0 for one on each processor.
@@ -124,7 +134,12 @@ class Program:
                 model_path=path, task=task, layers=layers, draw=draw, threads=self.threads
             )
             names = [port.name for port in self.outputs]
-            validation = Validation([str(self.path), *flags], names, batch_in(shapes))
+            validation = Validation(
+                [str(self.path), *flags],
+                names,
+                batch_in(shapes),
+                [it._entry() for it in self.kernels],
+            )
             return validation.run(data, metric, folder)
 
     def profile(

@@ -69,20 +69,20 @@ def _together(samples: list[list[Array]], names: Sequence[str]) -> Any:
     return outputs[0] if len(names) == 1 else dict(zip(names, outputs, strict=True))
 
 
-def _validate(flags: list[str], sink: Any = None) -> tuple[str, str]:
-    with _Raising(InputError):
-        report, notes = _core.validate(flags, sink)
-    for note in notes:
-        logger.warning("%s", note)
-    return report
-
-
 @dataclass(frozen=True)
 class Validation:
     flags: list[str]
     #: The outputs' names, and how many of the loader's samples make one run.
     names: Sequence[str]
     batch: int
+    kernels: list[Any]
+
+    def _validate(self, flags: list[str], sink: Any = None) -> tuple[str, str]:
+        with _Raising(InputError):
+            report, notes = _core.validate(flags, self.kernels, sink)
+        for note in notes:
+            logger.warning("%s", note)
+        return report
 
     def run(self, data: Data, metric: Metric | None, folder: Path) -> Report:
         flags, labels = self.flags + words(input=data.samples), data.labels
@@ -93,13 +93,13 @@ class Validation:
         if metric:
             return self._score(flags, labels, metric, "metric")
         if is_file(labels):
-            return Report(*_validate(flags + words(labels=labels)))
+            return Report(*self._validate(flags + words(labels=labels)))
         if (classes := classes_in(labels)) is None:
-            return Report(*_validate(flags))
+            return Report(*self._validate(flags))
         if self.batch > 1:
             return self._score(flags, classes, _top1, "top1")
         np.save(folder / "labels.npy", classes)
-        return Report(*_validate(flags + words(labels=folder / "labels.npy")))
+        return Report(*self._validate(flags + words(labels=folder / "labels.npy")))
 
     def _score(self, flags: list[str], labels: Any, metric: Metric, key: str) -> Report:
         sides: tuple[list[list[Array]], ...] = [], []
@@ -110,7 +110,7 @@ class Validation:
             sides[0].append(real)
             sides[1].append(simulated)
 
-        figures, text = _validate(flags, sink)
+        figures, text = self._validate(flags, sink)
         if labels is not None and len(labels) != len(sides[0]) * self.batch:
             cause = f"there are {len(labels)}, for {len(sides[0]) * self.batch} samples"
             raise InputError(_message("the labels do not match the samples", cause))

@@ -27,6 +27,10 @@ class InputError(Error, ValueError):
     """Samples, labels or a reference model do not fit."""
 
 
+class KernelError(Error):
+    """A kernel asks for what the NPU cannot do. Its text starts with the line that asks."""
+
+
 class AccuracyWarning(UserWarning):
     """A program was compiled, but its results are in doubt."""
 

@@ -18,6 +18,8 @@ namespace nb = nanobind;
 void bindCompiling(nb::module_ &module);
 void bindPrograms(nb::module_ &module);
 void bindIr(nb::module_ &module);
+void bindLayouts(nb::module_ &module);
+void bindKernels(nb::module_ &module);
 
 /// Names in users' files need not be UTF-8.
 nb::str textFrom(std::string_view bytes);
@@ -55,5 +57,8 @@ private:
   unsigned long thread_ = PyThread_get_thread_ident();
   std::atomic<bool> isOver_ = false;
 };
+
+/// From tuples of an op, its bits, and its two functions. Both arguments must outlive the result.
+Kernels kernelsFrom(const nb::list &entries, Call &call);
 
 } // namespace dx::python

@@ -8,8 +8,9 @@ namespace {
 using Names = std::vector<std::string>;
 using cli::Compilation;
 
-nb::tuple run(Compilation &compilation, const nb::callable &tell) {
+nb::tuple run(Compilation &compilation, const nb::callable &tell, const nb::list &kernels) {
   Call call;
+  compilation.options().kernels = kernelsFrom(kernels, call);
   auto teller = [&](const char *kind, const std::string &text) {
     call.callBack([&] { tell(kind, textFrom(text)); });
   };

@@ -104,4 +104,6 @@ NB_MODULE(_core, module) {
   bindCompiling(module);
   bindPrograms(module);
   bindIr(module);
+  bindLayouts(module);
+  bindKernels(module);
 }

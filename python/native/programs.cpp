@@ -72,11 +72,13 @@ Result runCommand(Call &call, Options &options, int threads, Result (*work)(cons
   return result;
 }
 
-nb::tuple runValidate(const Words &words, const std::optional<nb::callable> &sink) {
+nb::tuple runValidate(const Words &words, const nb::list &kernels,
+                      const std::optional<nb::callable> &sink) {
   auto [options, threads] = withFlags("validate", words, [](const cli::Arguments &arguments) {
     return std::pair(cli::givenValidation(arguments), FLAGS_threads);
   });
   Call call;
+  options.kernels = kernelsFrom(kernels, call);
   if (sink)
     options.sink = [&](llvm::ArrayRef<Tensor> real, llvm::ArrayRef<Tensor> simulated) {
       call.callBack([&] { (*sink)(listFrom(real), listFrom(simulated)); });
@@ -121,7 +123,7 @@ void bindPrograms(nb::module_ &module) {
       "file_hash",
       [](const Path &path) { return contentHash(readFile(path, "program")->getBuffer()); },
       Released());
-  module.def("validate", runValidate, nb::arg("words"), nb::arg("sink").none());
+  module.def("validate", runValidate, nb::arg("words"), nb::arg("kernels"), nb::arg("sink").none());
   module.def("profile", runProfile);
 }
 

@@ -1,6 +1,8 @@
 #include "dialects/diagnostics.h"
+#include "dialects/npu/types.h"
 #include "driver/pipeline.h"
 #include "frontend/passes.h"
+#include "quant/calibration_table.h"
 #include "tests/support/helpers.h"
 
 #include "mlir/Parser/Parser.h"
@@ -56,6 +58,37 @@ TEST(Pipeline, ABrokenInvariantLeavesAReproducer) {
 
 TEST(Pipeline, AnInvalidResultLeavesAReproducer) {
   expectReproducer(errorOf([](func::FuncOp function) { function.front().back().erase(); }));
+}
+
+/// The error of a table whose measures of this name start with `value`.
+std::string errorOfStatistics(const std::string &name, float value) {
+  Pipeline pipeline(OnnxModel::read("examples/fashion/fashion.onnx"),
+                    {{{"image", {1, 1, 28, 28}}}});
+  pipeline.runFloatPasses();
+  pipeline.chooseBits();
+  Pipeline calibrated(pipeline);
+  RandomSamples samples(npu::inputPorts(pipeline.function()));
+  calibrated.run(createCalibrate({.method = "minmax", .moments = true, .correlations = true},
+                                 samples, {}, {}));
+  CalibrationTable table;
+  table.record(calibrated.function());
+  for (auto &tensor : *table.statistics.mutable_tensors())
+    for (auto &measure : *tensor.mutable_measures())
+      if (measure.name() == name)
+        measure.set_values(0, value);
+  try {
+    table.apply(pipeline.function());
+  } catch (const Error &error) {
+    return error.what();
+  }
+  return "";
+}
+
+TEST(Pipeline, StatisticsThatWouldDerailRoundingAreRefused) {
+  EXPECT_EQ(errorOfStatistics("mean", 1), "");
+  EXPECT_THAT(errorOfStatistics("mean", NAN), testing::HasSubstr("are damaged"));
+  EXPECT_THAT(errorOfStatistics("order", 1e9), testing::HasSubstr("are damaged"));
+  EXPECT_THAT(errorOfStatistics("factors", 0), testing::HasSubstr("are damaged"));
 }
 
 TEST(Pipeline, AnErrorOfTheUsersLeavesNone) {

@@ -276,6 +276,25 @@ def test_a_node_that_makes_billions_of_values_is_refused(op, count, tmp_path):
     assert op in refusal(model(grown(op, count)), tmp_path)
 
 
+HUGE = 2**45
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        constant("n", HUGE, 1, 4, 4) + 'y = Resize <mode = "cubic"> (x, , , n)',
+        "s = Constant <value_floats = [1.0, 1.0, 1.0, 1e13]> () y = Resize(x, , s)",
+        constant("n", *[0] * 7, HUGE) + 'y = Pad <mode = "edge"> (x, n)',
+        f"y = MaxPool <kernel_shape = [1, {2 * HUGE}], pads = [0, {HUGE}, 0, {HUGE}]> (x)",
+        f"y = ConvTranspose <strides = [1, {HUGE}]> (x, x)",
+        constant("n", HUGE)
+        + "v = Constant <value_floats = [0.0, 1.0]> () i = ArgMax(x) y = OneHot(i, n, v)",
+    ],
+)
+def test_a_huge_length_is_refused_before_any_table_is_made(body, tmp_path):
+    assert "too large" in refusal(model(body, "float[1,1,4,4] x"), tmp_path)
+
+
 def test_a_huge_constant_without_its_data_is_refused(tmp_path):
     proto = model("y = Add(x, w)")
     proto.graph.initializer.add(name="w", data_type=1, dims=[2 * 10**9], raw_data=bytes(4))

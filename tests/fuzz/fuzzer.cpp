@@ -158,7 +158,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   try {
     readers.at(name ? name : "")({data, size});
   } catch (const dx::Error &error) {
-    if (dx::isInternalFault(error.what()))
+    // Errors quote their input, and libFuzzer soon learns the words that are looked for.
+    if (dx::isInternalFault(error.what()) && !dx::isInternalFault(std::string(data, size)))
       throw;
   }
   return 0;

@@ -216,7 +216,7 @@ def test_a_target_that_is_edited_meanwhile_leaves_no_entry(cnn, images, monkeypa
     job.append(f"--target={target}")
     # The samples' warning comes in the middle of the compilation.
     _core.Compilation(job).run(
-        lambda *_: target.write_text(figures.replace("cores: 1", "cores: 2"))
+        lambda *_: target.write_text(figures.replace("cores: 1", "cores: 2")), []
     )
     assert target.read_text() != figures
     target.write_text(figures)

@@ -1,6 +1,7 @@
 // Resize works on one axis after another. Each output position lies at some real position of the
 // input, and takes the nearest entry or a weighted sum of those around it.
 #include "frontend/onnx/ops/shared.h"
+#include "support/limits.h"
 
 #include <cmath>
 
@@ -181,6 +182,7 @@ Results resize(Node &node) {
   // The channels go last. An axis of size 1 stands in for them if every candidate changes.
   std::vector<Axis> axes = axesOf(node);
   Dims shape(llvm::map_range(axes, [](const Axis &axis) { return axis.output; }));
+  checkSize("its result", shape);
   size_t channels = axes.size() > 1 && axes[1].isUnchanged() ? 1 : axes.size() - 1;
   if (axes.empty() || !axes[channels].isUnchanged()) {
     channels = axes.size();
