@@ -128,10 +128,14 @@ private:
       layers_.emplace(model, program_, function_);
     if (program_.ppu())
       return;
-    if (options_.kernels.empty())
+    // A standard op is held to what ONNX says of it, and not to its kernel's own reference.
+    Kernels custom = options_.kernels;
+    std::erase_if(custom,
+                  [](const auto &kernel) { return !llvm::is_contained(kernel.first, '.'); });
+    if (custom.empty())
       openSession(std::move(model));
     else
-      openWithKernels(std::move(model), inputs);
+      openWithKernels(std::move(model), inputs, custom);
     if (reference_)
       result_.outputs = blankOutputs_ = OutputAgreement::of(function_);
   }
@@ -155,12 +159,12 @@ private:
   }
 
   /// In the compiler's own float module.
-  void openWithKernels(OnnxModel model, ArrayRef<NamedShape> inputs) {
-    ImportOptions import{.kernels = signaturesOf(options_.kernels)};
+  void openWithKernels(OnnxModel model, ArrayRef<NamedShape> inputs, const Kernels &kernels) {
+    ImportOptions import{.kernels = signaturesOf(kernels)};
     for (const auto &[name, shape] : inputs)
       import.shapes[name] = shape;
     auto real = std::make_shared<Pipeline>(std::move(model), import);
-    useKernels(*real->function().getContext(), options_.kernels, program_.target());
+    useKernels(*real->function().getContext(), kernels, program_.target());
     real->runFloatPasses();
     reference_ = [real, interpreter = Interpreter(real->function())](ArrayRef<Tensor> given) {
       Interpreter::Workspace workspace;

@@ -97,7 +97,7 @@ bool hasSoundCorrelations(Value value) {
 
 void applyStatistics(const proto::CalibrationStatistics::Tensor &entry, Value value) {
   if (entry.range_size() == 2 &&
-      !(std::isfinite(double{entry.range(0)} - entry.range(1)) && entry.range(0) <= entry.range(1)))
+      (!std::isfinite(double{entry.range(0)} - entry.range(1)) || entry.range(0) > entry.range(1)))
     throw damaged(entry);
   if (entry.range_size() == 2)
     setRange(value, entry.range(0), entry.range(1));

@@ -123,4 +123,25 @@ Table tabulate(const Formula &function, Range arguments, Range results, double t
           centre};
 }
 
+bool isTooCoarse(const Formula &function, Range arguments, Range results, double step) {
+  Table table = tabulate(function, arguments, results, step / 16);
+  llvm::ArrayRef<int16_t> knots = table.knots.values<int16_t>();
+  auto stored = [&](double value) { return std::clamp(value, results.low, results.high); };
+  auto [low, high] = std::ranges::minmax(knots);
+  double allowed = std::max(4 * step, (high - low) * table.outputUnit * kFraction / 4000);
+  for (int power = -24; power < 48; ++power)
+    for (double x : {std::exp2(power / 2.0), -std::exp2(power / 2.0)}) {
+      double place = std::clamp<double>(
+          (x - table.inputCentre) / table.inputUnit / kFraction + kSegments / 2.0, 0, kSegments);
+      int knot = std::min(static_cast<int>(place), kSegments - 1);
+      double found =
+          std::lerp(knots[knot], knots[knot + 1], place - knot) * table.outputUnit * kFraction +
+          table.outputCentre;
+      if (x >= arguments.low && x <= arguments.high &&
+          std::abs(stored(found) - stored(function(static_cast<float>(x)))) > allowed)
+        return true;
+    }
+  return false;
+}
+
 } // namespace dx

@@ -23,4 +23,8 @@ Range changingDomain(const Formula &function, Range arguments, Range results, do
 Table tabulate(const Formula &function, Range arguments, Range results, double tolerance,
                double leastUnit = 0);
 
+/// Whether its table is far off near zero, where functions have their detail, for results that are
+/// stored in steps of `step`.
+bool isTooCoarse(const Formula &function, Range arguments, Range results, double step);
+
 } // namespace dx

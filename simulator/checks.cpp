@@ -34,23 +34,6 @@ std::optional<std::string> rangeFault(const proto::Program &program, const Opera
   return std::nullopt;
 }
 
-/// Whether a command would overwrite what it has yet to read. Updating a view in place is fine.
-bool clobbers(const Command &command, const Operand &source) {
-  const Operand &output = command.at(Slot::Output);
-  bool elementwise = source.slot == Slot::Partial || source.slot == Slot::Addend ||
-                     command.opcode == Opcode::Copy || command.opcode == Opcode::Elementwise;
-  if (elementwise && !isList(source.slot) && source.address == output.address &&
-      bytesOf(source.type) == bytesOf(output.type) &&
-      reshaped(source.layout, output.layout.shape()) ==
-          reshaped(output.layout, output.layout.shape()))
-    return false;
-  if (source.cores != output.cores && (source.cores & output.cores) == 0)
-    return false;
-  return llvm::any_of(accessesOf(output), [&](const Access &written) {
-    return overlap(written, accessesOf(source)[0]);
-  });
-}
-
 /// Tracks what each engine knows to be finished: for each engine, its last such instruction.
 class Knowledge {
 public:
@@ -103,6 +86,22 @@ private:
 };
 
 } // namespace
+
+bool clobbers(const Command &command, const Operand &source) {
+  const Operand &output = command.at(Slot::Output);
+  bool elementwise = source.slot == Slot::Partial || source.slot == Slot::Addend ||
+                     command.opcode == Opcode::Copy || command.opcode == Opcode::Elementwise;
+  if (elementwise && !isList(source.slot) && source.address == output.address &&
+      bytesOf(source.type) == bytesOf(output.type) &&
+      reshaped(source.layout, output.layout.shape()) ==
+          reshaped(output.layout, output.layout.shape()))
+    return false;
+  if (source.cores != output.cores && (source.cores & output.cores) == 0)
+    return false;
+  return llvm::any_of(accessesOf(output), [&](const Access &written) {
+    return overlap(written, accessesOf(source)[0]);
+  });
+}
 
 /// Such as "'x'", or "'x' (frame 2)" in a program of several.
 static std::string describeFrame(const proto::Program &program, const proto::Port &port,

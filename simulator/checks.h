@@ -13,6 +13,9 @@ void checkRanges(const proto::Program &program, llvm::ArrayRef<Instruction> inst
 void checkRaces(const proto::Program &program, llvm::ArrayRef<Instruction> instructions,
                 llvm::ArrayRef<size_t> order);
 
+/// Whether a command would overwrite what it has yet to read. Updating a view in place is fine.
+bool clobbers(const Command &command, const Operand &source);
+
 /// Nothing is read before it is written, and the outputs are written whole.
 void checkInitialised(const proto::Program &program, llvm::ArrayRef<Instruction> instructions,
                       llvm::ArrayRef<size_t> order);

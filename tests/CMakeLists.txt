@@ -13,6 +13,10 @@ foreach(folder support kernels targets runtime simulator profiler codegen driver
   add_subdirectory(${folder})
 endforeach()
 
+# For clang-tidy. The tests of packaging build it against the installed package.
+add_executable(classify EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/classify.cpp)
+target_link_libraries(classify PRIVATE dx_driver)
+
 # The tools' tests. lit and pytest are found on the path when the tests run, so that configuring
 # needs no Python.
 add_test(NAME lit COMMAND lit --verbose ${CMAKE_CURRENT_SOURCE_DIR}

@@ -4,6 +4,7 @@
 #include "dialects/diagnostics.h"
 #include "dialects/npu/types.h"
 #include "driver/kernel/stage.h"
+#include "simulator/checks.h"
 #include "support/files.h"
 
 using namespace mlir;
@@ -39,7 +40,8 @@ void KernelBuilder::setLine(const std::string &file, int line) {
 
 size_t KernelBuilder::addBuffer(int64_t bytes, std::optional<int> core) {
   // Its written bytes are counted in an int. An SRAM that is too small is the allocator's to tell.
-  if (bytes < 1 || bytes > std::numeric_limits<int>::max() || core >= target_.cores())
+  if (bytes < 1 || bytes > std::numeric_limits<int>::max() || core.value_or(0) < 0 ||
+      core >= target_.cores())
     throw Error(std::format("there can be no buffer of {} bytes there", bytes));
   Value value =
       builder_.create<atom::AllocOp>(location_, builder_.getType<atom::BufferType>(), bytes,
@@ -118,6 +120,7 @@ Value KernelBuilder::write(const KernelView &view) {
   Buffer &buffer = buffers_[view.buffer];
   if (buffer.isReadOnly)
     throw Error("an input or a constant cannot be written");
+  buffer.sums.reset();
   forEachRun(view, [&](int64_t begin, int64_t end) { buffer.written.set(begin, end); });
   return value;
 }
@@ -125,6 +128,24 @@ Value KernelBuilder::write(const KernelView &view) {
 void KernelBuilder::check(Operation *command) {
   if (std::optional<std::string> fault = findFault(cast<atom::CommandOp>(command).getCommand()))
     throw Error("the NPU has no such command", *fault);
+}
+
+/// Buffers have no addresses yet, so only views of one buffer can be compared.
+static void checkOverlap(Command command, Slot slot, const KernelView &source,
+                         const KernelView &output) {
+  auto operandOf = [](Slot slot, const KernelView &view) {
+    Operand operand{.slot = slot, .type = view.type, .layout = view.layout};
+    operand.address = view.offset * bytesOf(view.type);
+    return operand;
+  };
+  command.operands = {operandOf(Slot::Output, output)};
+  if (source.buffer == output.buffer && clobbers(command, operandOf(slot, source)))
+    throw Error(std::format("the result would overwrite its {} too early", nameOf(slot)), "",
+                "give it a buffer of its own");
+}
+
+std::optional<RawSums> KernelBuilder::sumsOf(const KernelCommand &computation) const {
+  return computation.partial ? buffers_.at(computation.partial->buffer).sums : std::nullopt;
 }
 
 void KernelBuilder::copy(const KernelView &from, ArrayRef<KernelView> to, std::optional<int> by) {
@@ -152,6 +173,7 @@ void KernelBuilder::copy(const KernelView &from, ArrayRef<KernelView> to, std::o
   for (KernelView view : to) {
     view.layout = inFourAxes(destination);
     outputs.push_back(write(view));
+    checkOverlap({.engine = Engine::Store, .opcode = Opcode::Copy}, Slot::Input, source, view);
   }
   check(builder_.create<atom::DmaOp>(
       location_, coreOf(from) ? Engine::Store : Engine::Load, input, outputs,
@@ -173,7 +195,7 @@ void KernelBuilder::compute(const KernelCommand &computation) {
   std::optional<int> core = buffers_.at(computation.output.buffer).core;
   if (!core)
     throw Error("the result of a computation lies in SRAM", "", "compute it there, and copy it");
-  auto [command, lists] = integerFormOf(computation);
+  auto [command, lists, sums] = integerFormOf(computation, sumsOf(computation));
   command.core = *core;
   atom::Views views;
   auto place = [&](Slot slot) -> Value & { return views.at(static_cast<size_t>(slot)); };
@@ -185,11 +207,18 @@ void KernelBuilder::compute(const KernelCommand &computation) {
                             {Slot::Other, computation.other},
                             {Slot::Partial, computation.partial},
                             {Slot::Addend, computation.addend}})
-    if (view)
+    if (view) {
       place(slot) = read(widened(*view));
+      checkOverlap(command, slot, widened(*view), widened(computation.output));
+    }
   for (const auto &[slot, list] : lists)
     place(slot) = viewOf(listIn(*core, list));
+  Buffer &written = buffers_[computation.output.buffer];
+  if (sums && written.sums &&
+      computation.output.layout.size() * bytesOf(computation.output.type) < written.written.size())
+    sums->bound = std::max(sums->bound, written.sums->bound);
   place(Slot::Output) = write(widened(computation.output));
+  written.sums = sums;
   Operation *op = atom::createCommand(builder_, location_, command, views);
   check(op);
   if (command.engine == Engine::Matrix) {

@@ -44,6 +44,12 @@ struct KernelCommand {
   std::optional<std::pair<double, double>> within;
 };
 
+/// What is known of sums that have passed no output stage.
+struct RawSums {
+  double scale = 1;
+  double bound = 0;
+};
+
 /// Each call throws if what it asks for could not run, so that the author hears of it at that line.
 class KernelBuilder {
 public:
@@ -74,6 +80,8 @@ private:
     std::optional<int> core;
     llvm::BitVector written;
     bool isReadOnly = false;
+    /// If raw sums were the last thing written to it.
+    std::optional<RawSums> sums;
   };
 
   /// Of the whole of a new buffer in DRAM.
@@ -85,6 +93,7 @@ private:
   mlir::Value write(const KernelView &view);
   /// A list of an output stage, which is loaded when a core first needs it.
   KernelView listIn(int core, const Tensor &list);
+  std::optional<RawSums> sumsOf(const KernelCommand &computation) const;
   void check(mlir::Operation *command);
 
   Target target_;

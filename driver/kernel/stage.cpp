@@ -1,6 +1,7 @@
 #include "driver/kernel/stage.h"
 
 #include "quant/output_stage.h"
+#include "quant/table.h"
 #include "support/error.h"
 
 namespace dx {
@@ -40,18 +41,32 @@ Meaning ofElementwise(const KernelView &a, const KernelView &b, Combine combine)
                                : accumulators(a.scale, reachOf(a) + reachOf(b));
 }
 
+/// Of a product, on top of its partial sums.
+RawSums sumsOf(const KernelCommand &command, std::optional<RawSums> before) {
+  const KernelView &other = command.other.value();
+  int64_t depth = other.layout.size() / other.layout.size(0);
+  RawSums sums{command.input.scale * other.scale,
+               reachOf(command.input) * reachOf(other) * static_cast<double>(depth)};
+  if (!command.partial)
+    return sums;
+  // Plain integers from elsewhere are taken as sums of this product's scale.
+  double scale = before ? before->scale : command.partial->scale;
+  if ((before || scale != 1) && std::abs(scale / sums.scale - 1) > 1e-6)
+    throw Error("the partial sums have another scale than the product",
+                std::format("{} and {}", scale, sums.scale), "give them as 'add'");
+  double most = command.partial->type == DType::I64 ? 0x1p47 : 0x1p31;
+  return {sums.scale, before ? sums.bound + before->bound : std::max(sums.bound, most)};
+}
+
 /// What comes into the output stage.
-Meaning resultOf(const KernelCommand &command) {
+Meaning resultOf(const KernelCommand &command, std::optional<RawSums> partial) {
   const KernelView &input = command.input;
   bool adds = command.combine == Combine::Add;
   switch (command.opcode) {
   case Opcode::Dense:
   case Opcode::Depthwise: {
-    const KernelView &other = command.other.value();
-    int64_t depth = other.layout.size() / other.layout.size(0);
-    double bound = reachOf(input) * reachOf(other) * static_cast<double>(depth);
-    double before = !command.partial ? 0 : command.partial->type == DType::I64 ? 0x1p47 : 0x1p31;
-    return accumulators(input.scale * other.scale, std::max(bound, before));
+    auto [scale, bound] = sumsOf(command, partial);
+    return accumulators(scale, bound);
   }
   case Opcode::Elementwise:
     return ofElementwise(input, command.other.value(), command.combine);
@@ -76,9 +91,36 @@ void checkLists(const KernelCommand &computation) {
                               channels));
 }
 
+/// The last window may reach into padding, but must start in the image.
+void checkWindows(const KernelCommand &command) {
+  if (command.input.layout.rank() > Operand::kRank || command.output.layout.rank() > Operand::kRank)
+    return;
+  Dims image = withRank(command.input.layout.shape(), Operand::kRank);
+  Dims output = withRank(command.output.layout.shape(), Operand::kRank);
+  for (int axis : {0, 1})
+    if ((output[axis + 1] - 1) * command.window.stride[axis] - command.window.padBefore[axis] >=
+        image[axis + 1])
+      throw Error("the result has windows that lie outside the image",
+                  std::format("{} from {}", shapeText(output), shapeText(image)));
+}
+
+/// Knots that are spread over all that the result could be may miss the activation's shape.
+void checkTable(const KernelCommand &command, Range arguments) {
+  Range results = extremesOf(encodingOf(command.output));
+  if (command.addend) {
+    Range added = meaningOf(*command.addend).range;
+    arguments = {arguments.low + added.low, arguments.high + added.high};
+  }
+  if (isTooCoarse(command.activation, arguments, results, command.output.scale))
+    throw Error(
+        "a table is too coarse for the activation",
+        std::format("its argument could be from {:g} to {:g}", arguments.low, arguments.high),
+        "give the likely results as within=(low, high)");
+}
+
 } // namespace
 
-IntegerForm integerFormOf(const KernelCommand &computation) {
+IntegerForm integerFormOf(const KernelCommand &computation, std::optional<RawSums> partial) {
   bool isProduct = computation.opcode == Opcode::Dense || computation.opcode == Opcode::Depthwise;
   IntegerForm form{{.engine = isProduct ? Engine::Matrix : Engine::Vector,
                     .opcode = computation.opcode,
@@ -90,15 +132,22 @@ IntegerForm integerFormOf(const KernelCommand &computation) {
   bool centres = computation.other || computation.opcode == Opcode::Pool;
   form.command.inputZero = centres ? computation.input.zero : 0;
   form.command.otherZero = computation.other ? computation.other->zero : 0;
-  if (computation.raw)
+  if (isProduct || computation.opcode == Opcode::Pool)
+    checkWindows(computation);
+  if (computation.raw) {
+    form.sums = sumsOf(computation, partial);
     return form;
+  }
 
   checkLists(computation);
-  Meaning result = resultOf(computation);
+  Meaning result = resultOf(computation, partial);
   if (computation.within)
     result.range = {computation.within->first, computation.within->second};
+  npu::Stage real{computation.activation, computation.scale, computation.bias};
+  if (!computation.within && !computation.activation.asClamp())
+    checkTable(computation, rangeThrough(result.range, real));
   IntegerStage stage = quantizeStage(
-      {computation.activation, computation.scale, computation.bias}, result,
+      real, result,
       computation.addend ? std::optional(meaningOf(*computation.addend)) : std::nullopt,
       encodingOf(computation.output));
   form.command.stage = stage.settings;

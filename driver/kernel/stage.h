@@ -9,9 +9,11 @@ struct IntegerForm {
   Command command;
   /// Those of its output stage.
   std::vector<std::pair<Slot, Tensor>> lists;
+  /// Of a raw result.
+  std::optional<RawSums> sums;
 };
 
 /// The quantizer chooses the rescales and the table, as for any layer.
-IntegerForm integerFormOf(const KernelCommand &computation);
+IntegerForm integerFormOf(const KernelCommand &computation, std::optional<RawSums> partial);
 
 } // namespace dx

@@ -11,7 +11,7 @@ std::string qualifiedOp(const onnx::NodeProto &node);
 
 /// Builds its npu.kernel.
 Imported convertKernel(mlir::OpBuilder &builder, mlir::Location location,
-                       const onnx::NodeProto &node, llvm::ArrayRef<Imported> inputs,
+                       const onnx::NodeProto &node, int opset, llvm::ArrayRef<Imported> inputs,
                        const KernelSignature &signature);
 
 } // namespace dx

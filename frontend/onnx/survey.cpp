@@ -192,7 +192,7 @@ void NodeSurvey::visit(const onnx::GraphProto &graph) {
 void NodeSurvey::visit(const onnx::NodeProto &node) {
   Step step{&node, {nameOf(node), node.op_type(), Place::Unchecked}};
   try {
-    if (!kernels_.contains(qualifiedOp(node)))
+    if (isStandardDomain(node.domain()) || !kernels_.contains(qualifiedOp(node)))
       checkNode(node, model_.opset());
     if (llvm::none_of(readsOf(node),
                       [&](const std::string &name) { return unknown_.contains(name); }))
@@ -248,9 +248,18 @@ bool NodeSurvey::foldDirectly(const onnx::NodeProto &node) {
   return true;
 }
 
+/// A standard op's arithmetic on shapes stays with the importer.
+bool NodeSurvey::hasKernel(const onnx::NodeProto &node) {
+  auto readsReals = [&](const std::string &name) {
+    return !name.empty() && isReal(lookUp(name).type);
+  };
+  return kernels_.contains(qualifiedOp(node)) &&
+         (!isStandardDomain(node.domain()) || llvm::any_of(node.input(), readsReals));
+}
+
 void NodeSurvey::place(Step &step) {
   const onnx::NodeProto &node = *step.node;
-  if (kernels_.contains(qualifiedOp(node))) {
+  if (hasKernel(node)) {
     convert(node);
     step.placement.place = Place::Npu;
     step.heavy = true;
@@ -306,10 +315,10 @@ void NodeSurvey::convert(const onnx::NodeProto &node) {
     inputs.push_back(name.empty() ? Imported() : lookUp(name));
   }
   Location location = nodeLocation(builder_.getContext(), nameOf(node), node.op_type());
-  auto kernel = kernels_.find(qualifiedOp(node));
   std::vector<Imported> outputs =
-      kernel != kernels_.end()
-          ? std::vector{convertKernel(builder_, location, node, inputs, kernel->second)}
+      hasKernel(node)
+          ? std::vector{convertKernel(builder_, location, node, model_.opset(), inputs,
+                                      kernels_.at(qualifiedOp(node)))}
           : Node({builder_, location}, node, model_.opset(), std::move(inputs)).convert();
   for (auto [index, name] : llvm::enumerate(node.output()))
     Node::require(index < outputs.size() || !used_.contains(name),

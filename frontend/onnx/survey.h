@@ -43,6 +43,7 @@ private:
   void visit(const onnx::GraphProto &graph);
   void visit(const onnx::NodeProto &node);
   void inlineBranch(const onnx::NodeProto &node);
+  bool hasKernel(const onnx::NodeProto &node);
   void place(Step &step);
   bool foldDirectly(const onnx::NodeProto &node);
   void placeInRuntime(Step &step);

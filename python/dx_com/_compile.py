@@ -68,6 +68,10 @@ def compile(
     flags["enhanced_scheme"] = list(enhanced_scheme or []) or None
     if quantization_device not in (None, "cpu"):
         logger.info("quantization_device has no effect here: calibration runs on the CPU")
+    if not all(isinstance(it, KernelOp) for it in kernels):
+        raise UsageError("each of kernels is what a kernel's as_op gives")
+    if kernels and flags["calibration_table"]:
+        raise UsageError("a calibration table lacks the kernels' tensors; give samples instead")
     if kernels and float64_calibration:
         raise UsageError("float64_calibration runs in a new process, which would lack the kernels")
     with tempfile.TemporaryDirectory(prefix="dx_com-") as folder:

@@ -1,6 +1,8 @@
 """An activation is traced with one of these for its argument."""
 
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
+
+from dx_com.errors import Error
 
 Term: TypeAlias = "Formula | float"
 
@@ -14,8 +16,10 @@ class Formula:
     def __str__(self) -> str:
         return self._text
 
-    def __bool__(self) -> bool:
-        raise TypeError("an activation cannot branch on its argument; use min and max")
+    def _branch(self, *_: object) -> NoReturn:
+        raise Error("an activation cannot compare its argument, or branch on it; use min and max")
+
+    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _branch
 
     def __add__(self, other: Term) -> "Formula":
         return _call("add", self, other)

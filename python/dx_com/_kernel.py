@@ -15,7 +15,7 @@ from dx_com._arrays import TYPES, Array, as_array, as_input
 from dx_com._flags import StrPath
 from dx_com._program import Program
 from dx_com._reports import Profile
-from dx_com._tensor import Encoding, Quantized, Tensor
+from dx_com._tensor import Encoding, Quantized, Storage, Tensor, encoding_of
 from dx_com._tracing import Trace
 from dx_com.errors import InputError, KernelError, UsageError, _message, _Raising
 
@@ -69,7 +69,7 @@ class Kernel:
         self,
         *inputs: Any,
         target: StrPath = "m1",
-        output: Encoding | None = None,
+        output: Storage | None = None,
         no_cache: bool = False,
         **options: Any,
     ) -> KernelRun:
@@ -78,13 +78,12 @@ class Kernel:
         options = {**self._tuned.get(_key(target, given), {}), **options}
         with _Raising(KernelError):
             lone = _core.LoneKernel(target)
-            builder, tensors = lone.builder(), []
+            trace = Trace(lone.builder(), None if output is None else encoding_of(output))
+            tensors = []
             for shape, encoding in _key(target, given)[1]:
-                buffer = builder.add_input(encoding._name, shape)
-                tensors.append(Tensor(encoding, None, buffer, _core.Layout.row_major(shape)))
-            encoding = _tracing.run(
-                Trace(builder, output), self.function, tensors, options
-            ).encoding
+                buffer = trace.builder.add_input(encoding._name, shape)
+                tensors.append(Tensor(encoding, None, trace, buffer, _core.Layout.row_major(shape)))
+            encoding = _tracing.run(trace, self.function, tensors, options).encoding
             contents = lone.compile(not no_cache)
         folder = tempfile.TemporaryDirectory(prefix="dx_com-")
         (path := Path(folder.name) / "kernel.npu").write_bytes(contents)
@@ -132,9 +131,13 @@ def kernel(function: Callable[..., object]) -> Kernel:
     return Kernel(function)
 
 
-def _tensor(view: _core.View) -> Tensor:
+def _tensor(view: _core.View, trace: Trace | None = None) -> Tensor:
     buffer, offset, name, layout, scale, zero_point = view.fields()
-    return Tensor(Encoding(TYPES[name], scale, zero_point), None, buffer, layout, offset)
+    return Tensor(Encoding(TYPES[name], scale, zero_point), None, trace, buffer, layout, offset)
+
+
+def _with_floats(fields: dict[str, Any]) -> Any:
+    return float(fields["$float"]) if "$float" in fields else fields
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class KernelOp:
 
     def _keywords(self, function: Callable[..., Any], attributes: str) -> dict[str, Any]:
         """One that it does not take would be ignored, and change the model's meaning."""
-        given: dict[str, Any] = json.loads(attributes)
+        given: dict[str, Any] = json.loads(attributes, object_hook=_with_floats)
         try:
             inspect.signature(function).bind_partial(**given)
         except TypeError as error:
@@ -157,17 +160,17 @@ class KernelOp:
 
     def _compute(self, inputs: list[Array], attributes: str) -> Array:
         result = self.reference(*inputs, **self._keywords(self.reference, attributes))
+        if as_array(result).dtype.kind != "f":
+            raise KernelError(f"a kernel gives reals, and the reference of {self.op} does not")
         return as_input(result, "the reference's result")
 
     def _trace(
         self, builder: _core.Builder, inputs: list[_core.View], output: _core.View, attributes: str
     ) -> None:
-        wanted, options = (
-            _tensor(output),
-            {**self.options, **self._keywords(self.function, attributes)},
-        )
+        wanted = _tensor(output)
+        options = {**self.options, **self._keywords(self.function, attributes)}
         trace = Trace(builder, wanted.encoding, wanted.shape)
-        _tracing.run(trace, self.function, list(map(_tensor, inputs)), options)
+        _tracing.run(trace, self.function, [_tensor(it, trace) for it in inputs], options)
 
     def _entry(self) -> tuple[Any, ...]:
         return self.op, self.bits, self._compute, self._trace

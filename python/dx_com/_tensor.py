@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,7 +28,7 @@ class Encoding:
     def __post_init__(self) -> None:
         dtype = np.dtype(self.dtype)
         if dtype not in _NAMES:
-            raise InputError(f"the NPU stores uint8, int8, int16 and int32, and not {dtype}")
+            raise InputError(f"the NPU stores uint8, int8, int16, int32 and int64, and not {dtype}")
         if not 0 < self.scale < math.inf or not self.lowest <= self.zero_point <= self.highest:
             raise InputError(f"{self} needs a positive scale, and a zero point within its type")
         for name, kind in [("dtype", np.dtype), ("scale", float), ("zero_point", operator.index)]:
@@ -57,6 +57,13 @@ class Encoding:
     @property
     def _name(self) -> str:
         return _NAMES[np.dtype(self.dtype)]
+
+
+Storage: TypeAlias = Encoding | DTypeLike
+
+
+def encoding_of(storage: Storage) -> Encoding:
+    return storage if isinstance(storage, Encoding) else Encoding(storage)
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class Tensor:
 
     encoding: Encoding
     core: int | None
+    #: The trace that numbered its buffer.
+    _trace: object
     _buffer: int
     _layout: _core.Layout
     _offset: int = 0
@@ -116,13 +125,7 @@ class Tensor:
         return f"Tensor({self.layout} of {self.encoding._name} in {place})"
 
     def _with(self, layout: _core.Layout, skipped: int = 0) -> "Tensor":
-        return Tensor(self.encoding, self.core, self._buffer, layout, self._offset + skipped)
-
-    def _view(self) -> _core.View:
-        own = self.encoding
-        return _core.View(
-            self._buffer, self._offset, own._name, self._layout, own.scale, own.zero_point
-        )
+        return replace(self, _layout=layout, _offset=self._offset + skipped)
 
     def view(self, layout: Layout, offset: int = 0) -> "Tensor":
         """Its buffer through another layout, from `offset` elements after its own start."""
@@ -136,6 +139,8 @@ class Tensor:
 
     def __getitem__(self, key: int | slice | tuple[int | slice, ...]) -> "Tensor":
         keys, shape = key if isinstance(key, tuple) else (key,), self.shape
+        if any(it is None or it is ... for it in cast(tuple[object, ...], keys)):
+            raise Error("a tensor is indexed by numbers and slices alone")
         if len(keys) > len(shape):
             raise IndexError(f"{self} has only {len(shape)} axes")
         keys += (slice(None),) * (len(shape) - len(keys))
@@ -151,7 +156,8 @@ class Tensor:
 
     def crop(self, shape: Sequence[int]) -> "Tensor":
         """Its first elements along each axis, as for a tile at an edge."""
-        if len(shape) != len(self.shape) or any(map(operator.gt, shape, self.shape)):
+        pairs = zip(shape, self.shape, strict=False)
+        if len(shape) != len(self.shape) or not all(0 < size <= own for size, own in pairs):
             raise Error(f"{self} does not hold {tuple(shape)}")
         return self[tuple(map(slice, shape))]
 
@@ -186,6 +192,7 @@ class Tensor:
 
     def broadcast_to(self, shape: Sequence[int]) -> "Tensor":
         pairs = zip(reversed(self.shape), reversed(shape), strict=False)
-        if len(shape) < len(self.shape) or any(own not in (1, size) for own, size in pairs):
+        fits = all(own in (1, size) for own, size in pairs)
+        if len(shape) < len(self.shape) or not fits or min(shape, default=1) < 1:
             raise Error(f"{self} does not broadcast to {tuple(shape)}")
         return self._with(_core.broadcasted(self._layout, shape))

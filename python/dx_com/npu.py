@@ -6,16 +6,16 @@ and different memory: the compiler places the buffers and adds the semaphores.
 
 import math
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 from typing_extensions import TypedDict, Unpack
 
 from dx_com import _core
 from dx_com._arrays import as_input
 from dx_com._formula import Formula
-from dx_com._tensor import Encoding, Quantized, Tensor
+from dx_com._tensor import Encoding, Quantized, Storage, Tensor, encoding_of
 from dx_com._tracing import current
 from dx_com.errors import Error, _message
 
@@ -44,7 +44,6 @@ __all__ = [
 
 _Shape: TypeAlias = Sequence[int]
 _Pair: TypeAlias = tuple[int, int]
-_Storage: TypeAlias = Encoding | DTypeLike
 _T = TypeVar("_T")
 
 
@@ -73,35 +72,54 @@ def target() -> Target:
     return Target(*current().builder.target())
 
 
-def _encoding(storage: _Storage) -> Encoding:
-    return storage if isinstance(storage, Encoding) else Encoding(storage)
+def _tensor(value: object) -> Tensor:
+    if not isinstance(value, Tensor):
+        fix = "give a number as scale or bias, and an array through npu.constant"
+        raise Error(_message(f"a command takes a tensor, and not {type(value).__name__}", fix=fix))
+    return value
+
+
+def _view(it: Tensor) -> _core.View:
+    if _tensor(it)._trace is not current():
+        raise Error(_message(f"{it} is from another call of a kernel", fix="make it in each call"))
+    own = it.encoding
+    return _core.View(it._buffer, it._offset, own._name, it._layout, own.scale, own.zero_point)
+
+
+def _in_program(encoding: Encoding) -> Encoding:
+    if encoding.dtype == np.int64:
+        raise Error("only sums have 64 bits, and no output or constant")
+    return encoding
 
 
 def _dense(shape: _Shape) -> _core.Layout:
+    if not isinstance(shape, Sequence) or not all(isinstance(it, Integral) for it in shape):
+        raise Error(f"a shape is a tuple of integers, and not {shape}")
     if min(shape, default=1) < 1 or math.prod(shape) >= 2**31:
         raise Error(f"a tensor cannot have the shape {tuple(shape)}")
     return _core.Layout.row_major(shape)
 
 
-def _allocate(shape: _Shape, storage: _Storage, core: int | None) -> Tensor:
-    encoding, layout = _encoding(storage), _dense(shape)
+def _allocate(shape: _Shape, storage: Storage, core: int | None) -> Tensor:
+    trace, encoding, layout = current(), encoding_of(storage), _dense(shape)
     size = math.prod(shape) * np.dtype(encoding.dtype).itemsize
-    return Tensor(encoding, core, current().builder.add_buffer(size, core), layout)
+    return Tensor(encoding, core, trace, trace.builder.add_buffer(size, core), layout)
 
 
-def output(shape: _Shape, storage: _Storage) -> Tensor:
+def output(shape: _Shape, storage: Storage) -> Tensor:
     """The kernel's result, in DRAM. A caller or a model may choose another encoding for it."""
     trace, layout = current(), _dense(shape)
     if trace.output is not None:
         raise Error("a kernel has one output")
     if trace.shape not in (None, tuple(shape)):
         raise Error(f"the output is {tuple(shape)}, and the reference gives {trace.shape}")
-    encoding = trace.encoding or _encoding(storage)
-    trace.output = Tensor(encoding, None, trace.builder.add_output(encoding._name, shape), layout)
+    encoding = _in_program(trace.encoding or encoding_of(storage))
+    buffer = trace.builder.add_output(encoding._name, shape)
+    trace.output = Tensor(encoding, None, trace, buffer, layout)
     return trace.output
 
 
-def dram(shape: _Shape, storage: _Storage) -> Tensor:
+def dram(shape: _Shape, storage: Storage) -> Tensor:
     """Room in DRAM for the kernel's own use."""
     return _allocate(shape, storage, None)
 
@@ -109,9 +127,9 @@ def dram(shape: _Shape, storage: _Storage) -> Tensor:
 def constant(values: Quantized | Any) -> Tensor:
     """Integers in DRAM that are a part of the program."""
     given = values if isinstance(values, Quantized) else Quantized(np.asarray(values))
-    encoding, layout = given.encoding, _dense(given.values.shape)
+    encoding, layout = _in_program(given.encoding), _dense(given.values.shape)
     buffer = current().builder.add_constant(as_input(given.values, "constant"))
-    return Tensor(encoding, None, buffer, layout)
+    return Tensor(encoding, None, current(), buffer, layout)
 
 
 class Core(NamedTuple):
@@ -122,7 +140,7 @@ class Core(NamedTuple):
         """Its even part of a list, such as one of tiles."""
         return work[len(work) * self.number // self.of : len(work) * (self.number + 1) // self.of]
 
-    def sram(self, shape: _Shape, storage: _Storage) -> Tensor:
+    def sram(self, shape: _Shape, storage: Storage) -> Tensor:
         """A buffer, which takes its room from its first use to its last."""
         return _allocate(shape, storage, self.number)
 
@@ -150,8 +168,15 @@ def copy(source: Tensor, *destinations: Tensor, by: Core | None = None) -> None:
             cause = f"from {source.shape} {source.encoding} to {it.shape} {it.encoding}"
             raise Error(_message("a copy changes neither shape nor encoding", cause, "use convert"))
     current().builder.copy(
-        source._view(), [it._view() for it in destinations], by.number if by else None
+        _view(source), [_view(it) for it in destinations], by.number if by else None
     )
+
+
+def _by_channel(values: Any) -> list[float]:
+    if isinstance(values, Tensor) or math.prod(np.shape(values)[:-1]) != 1:
+        summary = "a scale or a bias is a number, or one for each place along the last axis"
+        raise Error(_message(summary, fix="give a tensor as add, or to elementwise"))
+    return list(map(float, np.ravel(values)))
 
 
 def _issue(command: _core.Command, out: Tensor, stage: Stage) -> None:
@@ -159,10 +184,10 @@ def _issue(command: _core.Command, out: Tensor, stage: Stage) -> None:
         raise TypeError(f"a command takes no '{unknown.pop()}'")
     if command.raw and stage:
         raise Error("raw sums have no output stage")
-    command.scale = np.ravel(stage.get("scale", 1.0)).astype(float).tolist()
-    command.bias = np.ravel(stage.get("bias", 0.0)).astype(float).tolist()
+    command.scale = _by_channel(stage.get("scale", 1.0))
+    command.bias = _by_channel(stage.get("bias", 0.0))
     if (addend := stage.get("add")) is not None:
-        command.addend = addend.broadcast_to(out.shape)._view()
+        command.addend = _view(_tensor(addend).broadcast_to(out.shape))
     if activation := stage.get("activation"):
         command.set_activation(str(activation(Formula())))
     if within := stage.get("within"):
@@ -173,19 +198,21 @@ def _issue(command: _core.Command, out: Tensor, stage: Stage) -> None:
 
 
 def _command(opcode: str, x: Tensor, out: Tensor, combine: str = "add") -> _core.Command:
-    return _core.Command(opcode, combine, x._view(), out._view())
+    if combine == "sum":
+        raise Error("a sum is called 'add'")
+    return _core.Command(opcode, combine, _view(x), _view(out))
 
 
 def convert(x: Tensor, out: Tensor, **stage: Unpack[Stage]) -> Tensor:
     """Sends `x` through the output stage, into the encoding of `out`."""
-    _issue(_command("copy", x.broadcast_to(out.shape), out), out, stage)
+    _issue(_command("copy", _tensor(x).broadcast_to(out.shape), out), out, stage)
     return out
 
 
 def elementwise(combine: str, a: Tensor, b: Tensor, out: Tensor, **stage: Unpack[Stage]) -> Tensor:
     """`combine` is mul, or for one scale add, sub, min, max, greater or equal. Both broadcast."""
-    command = _command("elementwise", a.broadcast_to(out.shape), out, combine)
-    command.other = b.broadcast_to(out.shape)._view()
+    command = _command("elementwise", _tensor(a).broadcast_to(out.shape), out, combine)
+    command.other = _view(_tensor(b).broadcast_to(out.shape))
     _issue(command, out, stage)
     return out
 
@@ -204,6 +231,12 @@ def transpose(x: Tensor, out: Tensor) -> Tensor:
     return out
 
 
+def _pairs(*pairs: Any) -> list[_Pair]:
+    if any(np.shape(it) != (2,) for it in pairs):
+        raise Error("a window, a stride, a dilation and a pad are pairs: for rows and for columns")
+    return list(map(tuple, pairs))
+
+
 def pool(
     combine: str,
     image: Tensor,
@@ -216,7 +249,7 @@ def pool(
 ) -> Tensor:
     """`combine` is add, min or max. Images are rows x columns x channels, and `pad` comes first."""
     command = _command("pool", image, out, combine)
-    command.set_window(window, stride, (1, 1), pad)
+    command.set_window(*_pairs(window, stride, (1, 1), pad))
     _issue(command, out, stage)
     return out
 
@@ -238,11 +271,15 @@ def conv(
         raise Error(f"the weights {weights} need four axes")
     is_depthwise = weights.shape[3] == 1 and image.shape[-1:] == weights.shape[:1]
     command = _command("depthwise" if is_depthwise else "dense", image, out)
-    command.set_window((weights.shape[1], weights.shape[2]), stride, dilation, pad)
-    command.other, command.raw = weights._view(), raw
+    command.set_window(*_pairs(weights.shape[1:3], stride, dilation, pad))
+    command.other, command.raw = _view(weights), raw
     if partial is not None:
-        command.partial = partial._view()
+        command.partial = _view(partial)
     _issue(command, out, stage)
+    if raw:
+        return out.read_as(
+            Encoding(out.encoding.dtype, image.encoding.scale * weights.encoding.scale)
+        )
     return out
 
 

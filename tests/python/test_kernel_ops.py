@@ -149,6 +149,36 @@ def test_what_goes_wrong_in_python_comes_out_as_it_is(g, tmp_path):
         attempt(scaled_product, lambda a, b: a)
     with pytest.raises(dx_com.KernelError, match=r"^test_kernel_ops.py:\d+: .* reference gives"):
         attempt(scaled_product, lambda a, b, gain: a.T)
+    with pytest.raises(dx_com.KernelError, match="gives reals"):
+        attempt(scaled_product, lambda a, b, gain: a > b)
+    with pytest.raises(dx_com.CompileError, match="empty result"):
+        attempt(scaled_product, lambda a, b, gain: a[:0])
     with pytest.raises(dx_com.CompileError, match="write a kernel for it"):
         attempt(scaled_product, reference, "com.example.Produkt")
     assert not project.out.exists()
+
+
+def test_a_standard_op_has_its_defaults_and_is_validated_against_onnx(g, tmp_path):
+    seen = []
+
+    @dx_com.kernel
+    def unchanged(x, *, alpha):
+        seen.append(alpha)
+        out, core = npu.output(x.shape, np.uint8), npu.cores()[0]
+        npu.copy(npu.convert(core.load(x), core.like(out)), out)
+
+    g.Elu(g.Elu(g.input(7, 9)), alpha=2.0)
+    project, ops = Project(g, tmp_path), [unchanged.as_op("Elu", lambda x, alpha: x)]
+    program = dx_com.compile(
+        project.model, project.out, calibration_data=project.samples, kernels=ops
+    )
+    assert set(map(repr, seen)) == {"1.0", "2.0"}
+    assert program.validate(project.samples).outputs[0]["sqnr_db"] < 20
+
+
+def test_arithmetic_on_shapes_is_not_the_kernels(g, tmp_path):
+    x = g.input(6, 8)
+    g.Reshape(g.Mul(x, x), g.Mul(g.Shape(x), np.array([1, 1], np.int64)))
+    project, ops = Project(g, tmp_path), [scaled_product.as_op("Mul", lambda a, b: a * b, gain=1)]
+    dx_com.compile(project.model, project.out, calibration_data=project.samples, kernels=ops)
+    assert min(project.validate().values()) > 20

@@ -252,3 +252,70 @@ def test_a_half_written_output_and_float_inputs_are_refused():
         kernel(integers(4))
     with pytest.raises(dx_com.InputError, match="Quantized"):
         kernel(np.ones(4))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "text"),
+    [
+        (lambda x, y: npu.convert(x, y, scale=np.arange(8)[:, None]), "along the last axis"),
+        (lambda x, y: npu.convert(x, y, bias=x), "give a tensor as add"),
+        (lambda x, y: npu.convert(x, y, activation=lambda v: v * (v != 0)), "cannot compare"),
+        (lambda x, y: npu.elementwise("mul", x, 2, y), "takes a tensor"),
+        (lambda x, y: npu.elementwise("sub", x, x[:1], x), "would overwrite"),
+        (lambda x, y: npu.matmul(x, x, x), "would overwrite"),
+        (lambda x, y: npu.copy(x[:7], x[1:]), "would overwrite"),
+        (lambda x, y: npu.Core(-1, 3).like(x), "no buffer"),
+        (lambda x, y: npu.cores()[0].sram((8 / 2,), "i1"), "tuple of integers"),
+        (lambda x, y: npu.reduce("add", x, y[:1].broadcast_to((0, 8))), "does not broadcast"),
+        (lambda x, y: npu.constant(np.arange(3, dtype=np.int64)), "64 bits"),
+        (lambda x, y: x.crop((-1, 8)), "does not hold"),
+        (lambda x, y: npu.pool("max", x, y, 2), "pairs"),
+        (lambda x, y: npu.pool("max", x, y, (1, 2), stride=(1, 9)), "outside the image"),
+    ],
+)
+def test_mistakes_that_would_give_wrong_values_are_refused(mistake, text):
+    with pytest.raises(dx_com.KernelError, match=rf"(?s)^test_kernels.py:\d+: .*{text}"):
+        on_one_core(mistake, (8, 8), np.int8, integers(8, 8))
+
+
+def test_a_tensor_does_not_outlive_its_call():
+    kept = []
+
+    def keeping(x, out):
+        kept.append(x)
+        return npu.convert(kept[0], out)
+
+    on_one_core(keeping, (8,), np.int8, integers(8), output=np.int16)
+    with pytest.raises(dx_com.KernelError, match="another call"):
+        on_one_core(keeping, (8,), np.int8, integers(8))
+
+
+def test_partial_sums_keep_their_range_and_their_scale():
+    def split(a, b, out, first_scale=1):
+        sums = npu.cores()[-1].sram(out.shape, np.int32)
+        first = a[:, :32].read_as(npu.Encoding(np.int8, first_scale))
+        sums = npu.matmul(first, b[:32], sums, raw=True)
+        return npu.matmul(
+            a[:, 32:], b[32:], out, partial=sums, scale=5e-5, activation=lambda x: x * x.sigmoid()
+        )
+
+    a, b, steps = integers(32, 64), integers(64, 31), npu.Encoding(np.int8, 0.05)
+    x = a.astype(int) @ b * 5e-5
+    wanted = np.minimum(x / (1 + np.exp(-x)), 127 * 0.05)
+    np.testing.assert_allclose(
+        on_one_core(split, x.shape, steps, a, b).result.real, wanted, atol=0.03
+    )
+    with pytest.raises(dx_com.KernelError, match="another scale"):
+        on_one_core(lambda *tensors: split(*tensors, 2), x.shape, steps, a, b)
+
+
+def test_a_table_that_misses_the_activations_shape_is_refused():
+    def silu(**stage):
+        def compute(x, out):
+            return npu.convert(x, out, scale=1e-3, activation=lambda v: v * v.sigmoid(), **stage)
+
+        return on_one_core(compute, (1,), npu.Encoding(np.int16, 1e-2), np.array([-1280], np.int32))
+
+    with pytest.raises(dx_com.KernelError, match="within="):
+        silu()
+    np.testing.assert_allclose(silu(within=(-9, 9)).result.real, -0.278, atol=0.01)
