@@ -318,4 +318,4 @@ def test_a_table_that_misses_the_activations_shape_is_refused():
 
     with pytest.raises(dx_com.KernelError, match="within="):
         silu()
-    np.testing.assert_allclose(silu(within=(-9, 9)).result.real, -0.278, atol=0.01)
+    np.testing.assert_allclose(silu(within=(-9000, 9000)).result.real, -0.278, atol=0.01)
